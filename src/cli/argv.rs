@@ -1,0 +1,132 @@
+//! LLVM's argument conventions, rewritten into clap's: `@file`, `-long`, `--o`, `-switch=false`.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use clap::{Arg, Command};
+
+use super::input::{os_string, read_text};
+use super::report::{InFile, Result};
+use crate::error::Error;
+
+const MAX_NESTING: usize = 16;
+/// Files that name each other twice would otherwise double the work at each level.
+const MAX_RESPONSE_FILES: usize = 1024;
+const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
+pub(super) fn normalize(
+    arguments: impl IntoIterator<Item = OsString>,
+    mut definition: Command,
+) -> Result<Vec<OsString>> {
+    let mut expansion = Expansion::default();
+    for argument in arguments {
+        expansion.push(argument, 0)?;
+    }
+    definition.build();
+    let mut command = &definition;
+    let mut arguments = expansion.arguments.into_iter();
+    let mut rewritten = Vec::from_iter(arguments.next());
+    while let Some(argument) = arguments.next() {
+        if argument == "--" {
+            rewritten.push(argument);
+            break;
+        }
+        let Some((flag, spelling, value)) = find_flag(command, &argument) else {
+            command = command.find_subcommand(&argument).unwrap_or(command);
+            rewritten.push(argument);
+            continue;
+        };
+        match (flag.get_action().takes_values(), value) {
+            (true, None) if !flag.is_require_equals_set() => match arguments.next() {
+                Some(value) => rewritten.push(joined(&spelling, &value)),
+                None => rewritten.push(spelling.into()),
+            },
+            (false, Some(b"false" | b"False" | b"FALSE" | b"0")) => {
+                rewritten.retain(|earlier| *earlier != *spelling);
+            }
+            (false, Some(b"true" | b"True" | b"TRUE" | b"1")) | (_, None) => {
+                rewritten.push(spelling.into());
+            }
+            (_, Some(value)) => rewritten.push(joined(&spelling, &os_string(value))),
+        }
+    }
+    rewritten.extend(arguments);
+    Ok(rewritten)
+}
+
+fn joined(flag: &str, value: &OsStr) -> OsString {
+    [flag.as_ref(), "=".as_ref(), value].into_iter().collect()
+}
+
+/// The flag that `argument` names, its spelling for clap, and the value after `=`.
+fn find_flag<'c, 'a>(
+    command: &'c Command,
+    argument: &'a OsStr,
+) -> Option<(&'c Arg, String, Option<&'a [u8]>)> {
+    let body = argument.as_encoded_bytes().strip_prefix(b"-")?;
+    let mut parts = body.strip_prefix(b"-").unwrap_or(body).splitn(2, |&byte| byte == b'=');
+    let name = std::str::from_utf8(parts.next()?).ok()?;
+    let flag = command.get_arguments().find(|flag| {
+        flag.get_long() == Some(name)
+            || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
+            || flag.get_short().is_some_and(|short| name.chars().eq([short]))
+    })?;
+    let dashes = if name.len() == 1 { "-" } else { "--" };
+    Some((flag, format!("{dashes}{name}"), parts.next()))
+}
+
+#[derive(Default)]
+struct Expansion {
+    arguments: Vec<OsString>,
+    files: usize,
+    bytes: usize,
+    /// After `--`, arguments belong to another program or are plain file names.
+    is_literal: bool,
+}
+
+impl Expansion {
+    fn push(&mut self, argument: OsString, depth: usize) -> Result<()> {
+        self.is_literal |= argument == "--";
+        let file = argument.as_encoded_bytes().strip_prefix(b"@").map(os_string);
+        // As in LLVM, `@x` is an ordinary argument when there is no file `x`.
+        let Some(file) = file.filter(|file| !self.is_literal && Path::new(file).exists()) else {
+            self.arguments.push(argument);
+            return Ok(());
+        };
+        let text = read_text(file.as_ref())?;
+        self.files += 1;
+        self.bytes += text.len();
+        if depth >= MAX_NESTING
+            || self.files > MAX_RESPONSE_FILES
+            || self.bytes > MAX_RESPONSE_BYTES
+        {
+            let cause = format!(
+                "@ files nest deeper than {MAX_NESTING}, number more than {MAX_RESPONSE_FILES} or \
+                 exceed {MAX_RESPONSE_BYTES} bytes"
+            );
+            return Err(Error::too_large(cause).help("does one include itself?")).in_file(file);
+        }
+        words(&text).iter().try_for_each(|word| self.push(os_string(word), depth + 1))
+    }
+}
+
+/// Splits a response file as LLVM does. Unlike in a shell, `#` starts no comment and a backslash
+/// escapes inside either kind of quotes.
+fn words(text: &[u8]) -> Vec<Vec<u8>> {
+    let mut words = Vec::new();
+    let mut word = Vec::new();
+    let mut quote = None;
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match (byte, quote) {
+            (b'\\', _) if !cfg!(windows) => word.push(bytes.next().unwrap_or(byte)),
+            (b'"' | b'\'', None) => quote = Some(byte),
+            (_, Some(open)) if byte == open => quote = None,
+            (_, None) if byte.is_ascii_whitespace() => words.push(std::mem::take(&mut word)),
+            _ => word.push(byte),
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}

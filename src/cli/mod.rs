@@ -1,0 +1,57 @@
+//! The program: the only part of the crate that opens files, prints or exits.
+
+mod argv;
+mod input;
+mod names;
+mod output;
+mod report;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::report::Result;
+use crate::limits::Limits;
+
+/// Merge, inspect and repair LLVM's PGO and coverage profiles
+#[derive(Parser)]
+#[command(name = "pgokit", version, args_override_self = true, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Let compressed data in an input expand to this many bytes
+    #[arg(long, global = true, value_name = "BYTES", help_heading = "Limits")]
+    max_inflated_bytes: Option<u64>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Names(names::Args),
+}
+
+impl Cli {
+    fn run(self) -> Result<ExitCode> {
+        let limits = match self.max_inflated_bytes {
+            Some(bytes) => Limits::default().max_inflated_bytes(bytes),
+            None => Limits::default(),
+        };
+        match self.command {
+            Command::Names(args) => args.run(&limits),
+        }
+    }
+}
+
+/// The body of `main`. Not part of the public API.
+pub fn cli_main() -> ExitCode {
+    let outcome = argv::normalize(std::env::args_os(), Cli::command()).and_then(|arguments| {
+        match Cli::try_parse_from(arguments) {
+            Ok(cli) => cli.run(),
+            Err(usage) => {
+                usage.print()?;
+                // clap would exit with 2, but llvm-profdata has 1 for every failure.
+                Ok(ExitCode::from(u8::from(usage.use_stderr())))
+            }
+        }
+    });
+    outcome.unwrap_or_else(|failure| failure.report())
+}

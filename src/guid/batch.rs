@@ -1,0 +1,149 @@
+//! MD5 of sixteen names at a time, one per SIMD lane. A lane that finishes takes the next name.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x16};
+
+use super::Guid;
+
+const LANES: usize = 16;
+const BLOCK: usize = 64;
+/// Below this many names, the idle lanes cost more than the busy ones save.
+const SMALLEST_BATCH: usize = 4;
+
+const INITIAL_STATE: [u32; 4] = [0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476];
+/// floor(2^32 * |sin(step + 1)|), as RFC 1321 defines them.
+const SINES: [u32; 64] = [
+    0xd76aa478, 0xe8c7b756, 0x242070db, 0xc1bdceee, 0xf57c0faf, 0x4787c62a, 0xa8304613, 0xfd469501,
+    0x698098d8, 0x8b44f7af, 0xffff5bb1, 0x895cd7be, 0x6b901122, 0xfd987193, 0xa679438e, 0x49b40821,
+    0xf61e2562, 0xc040b340, 0x265e5a51, 0xe9b6c7aa, 0xd62f105d, 0x02441453, 0xd8a1e681, 0xe7d3fbc8,
+    0x21e1cde6, 0xc33707d6, 0xf4d50d87, 0x455a14ed, 0xa9e3e905, 0xfcefa3f8, 0x676f02d9, 0x8d2a4c8a,
+    0xfffa3942, 0x8771f681, 0x6d9d6122, 0xfde5380c, 0xa4beea44, 0x4bdecfa9, 0xf6bb4b60, 0xbebfbc70,
+    0x289b7ec6, 0xeaa127fa, 0xd4ef3085, 0x04881d05, 0xd9d4d039, 0xe6db99e5, 0x1fa27cf8, 0xc4ac5665,
+    0xf4292244, 0x432aff97, 0xab9423a7, 0xfc93a039, 0x655b59c3, 0x8f0ccc92, 0xffeff47d, 0x85845dd1,
+    0x6fa87e4f, 0xfe2ce6e0, 0xa3014314, 0x4e0811a1, 0xf7537e82, 0xbd3af235, 0x2ad7d2bb, 0xeb86d391,
+];
+
+/// One `u32` per lane.
+type Column = [u32; LANES];
+type NameAt<'f, 'n> = &'f dyn Fn(usize) -> &'n [u8];
+
+pub(super) fn guids(count: usize, name_at: NameAt<'_, '_>) -> Vec<Guid> {
+    if count < SMALLEST_BATCH {
+        return (0..count).map(|index| Guid::of(name_at(index))).collect();
+    }
+    guids_on(Level::new(), count, name_at)
+}
+
+#[derive(Clone, Copy)]
+struct Lane<'n> {
+    index: usize,
+    name: &'n [u8],
+    consumed: usize,
+}
+
+impl Lane<'_> {
+    /// Whether the last block given out held the length, which needs 9 bytes after the name.
+    fn is_done(&self) -> bool {
+        self.consumed >= self.name.len() + 9
+    }
+
+    fn next_block(&mut self) -> [u8; BLOCK] {
+        let rest = self.name.get(self.consumed..);
+        self.consumed += BLOCK;
+        if let Some(whole) = rest.and_then(<[u8]>::first_chunk) {
+            return *whole;
+        }
+        let mut block = [0; BLOCK];
+        if let Some(tail) = rest {
+            block[..tail.len()].copy_from_slice(tail);
+            block[tail.len()] = 0x80;
+        }
+        if self.is_done() {
+            block[BLOCK - 8..].copy_from_slice(&(self.name.len() as u64 * 8).to_le_bytes());
+        }
+        block
+    }
+}
+
+fn guids_on(level: Level, count: usize, name_at: NameAt<'_, '_>) -> Vec<Guid> {
+    let mut guids = vec![Guid(0); count];
+    let mut waiting = (0..count).map(|index| Lane { index, name: name_at(index), consumed: 0 });
+    let mut lanes: [Option<Lane>; LANES] = std::array::from_fn(|_| waiting.next());
+    let mut state = INITIAL_STATE.map(|word| [word; LANES]);
+    let mut words = [[0; LANES]; 16];
+    while lanes.iter().any(Option::is_some) {
+        for (at, lane) in lanes.iter_mut().enumerate() {
+            let Some(lane) = lane else { continue };
+            for (column, word) in words.iter_mut().zip(lane.next_block().as_chunks().0) {
+                column[at] = u32::from_le_bytes(*word);
+            }
+        }
+        dispatch!(level, simd => compress(simd, &mut state, &words));
+        for (at, slot) in lanes.iter_mut().enumerate() {
+            let Some(lane) = slot.filter(Lane::is_done) else { continue };
+            guids[lane.index] = Guid(u64::from(state[0][at]) | u64::from(state[1][at]) << 32);
+            for (column, word) in state.iter_mut().zip(INITIAL_STATE) {
+                column[at] = word;
+            }
+            *slot = waiting.next();
+        }
+    }
+    guids
+}
+
+// Inlined so that it is compiled once for each instruction set that `dispatch!` can choose.
+#[inline(always)]
+fn compress<S: Simd>(simd: S, state: &mut [Column; 4], words: &[Column; 16]) {
+    let mut a = u32x16::from_slice(simd, &state[0]);
+    let mut b = u32x16::from_slice(simd, &state[1]);
+    let mut c = u32x16::from_slice(simd, &state[2]);
+    let mut d = u32x16::from_slice(simd, &state[3]);
+    macro_rules! round {
+        ($steps:expr, [$($shift:literal),*], |$step:ident| $word:expr, $mix:expr) => {
+            for first in $steps.step_by(4) {
+                let mut steps = first..;
+                $(
+                    let $step: usize = steps.next().unwrap_or_default();
+                    let sum = a + u32x16::from_slice(simd, &words[$word % 16]) + SINES[$step] + $mix;
+                    (a, d, c, b) = (d, c, b, b + (sum << $shift | sum >> (32 - $shift)));
+                )*
+            }
+        };
+    }
+    round!(0..16, [7, 12, 17, 22], |step| step, d ^ (b & (c ^ d)));
+    round!(16..32, [5, 9, 14, 20], |step| 5 * step + 1, c ^ (d & (b ^ c)));
+    round!(32..48, [4, 11, 16, 23], |step| 3 * step + 5, b ^ c ^ d);
+    round!(48..64, [6, 10, 15, 21], |step| 7 * step, c ^ (b | !d));
+    for (column, sum) in state.iter_mut().zip([a, b, c, d]) {
+        (u32x16::from_slice(simd, column) + sum).store_slice(column);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn assert_equals_plain_md5(names: &[Vec<u8>]) {
+        let expected: Vec<Guid> = names.iter().map(|name| Guid::of(name)).collect();
+        for level in [Level::new(), Level::baseline()] {
+            assert_eq!(guids_on(level, names.len(), &|index| &names[index]), expected);
+        }
+    }
+
+    #[test]
+    fn every_length_around_the_padding_boundaries() {
+        let names: Vec<Vec<u8>> = (0..=200).map(|length| (0..length).collect()).collect();
+        assert_equals_plain_md5(&names);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(32))]
+        #[test]
+        fn batches_equal_plain_md5(names in vec(vec(any::<u8>(), 0..300), 0..50)) {
+            assert_equals_plain_md5(&names);
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Read, merge and write the profiles of LLVM's PGO and coverage instrumentation.
+
+// Much of the core has only the program for a caller; the default build checks for dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod bytes;
+mod error;
+mod guid;
+mod limits;
+mod lines;
+mod names;
+mod parallel;
+mod zlib;
+
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod demangle;
+
+#[cfg(test)]
+mod testing;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::cli_main;
+pub use error::{Error, ErrorKind};
+pub use guid::Guid;
+pub use limits::Limits;
+pub use names::{
+    Compression, Delimiter, Linkage, Name, NameTable, Naming, canonical_name, name_variable,
+    without_file_prefix,
+};

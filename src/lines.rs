@@ -1,0 +1,42 @@
+//! Line-based inputs as people save them: a byte-order mark, CRLF, blank lines, stray spaces.
+
+use std::str::FromStr;
+
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Line<'a> {
+    /// Without white space at either end; never empty.
+    pub(crate) text: &'a [u8],
+    /// The number of white-space bytes before `text`.
+    pub(crate) indent: usize,
+    number: usize,
+    offset: usize,
+}
+
+impl Line<'_> {
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        error.on_line(self.number).at(self.offset + self.indent)
+    }
+
+    pub(crate) fn is_comment(&self) -> bool {
+        self.text.starts_with(b"#")
+    }
+}
+
+/// The lines of `input` that are not blank.
+pub(crate) fn lines(input: &[u8]) -> impl Iterator<Item = Line<'_>> + Clone {
+    let body = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
+    let mut next_offset = input.len() - body.len();
+    body.split(|&byte| byte == b'\n').zip(1..).filter_map(move |(whole, number)| {
+        let offset = next_offset;
+        next_offset += whole.len() + 1;
+        let indent = whole.len() - whole.trim_ascii_start().len();
+        let text = whole.trim_ascii();
+        (!text.is_empty()).then_some(Line { text, indent, number, offset })
+    })
+}
+
+pub(crate) fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
+    std::str::from_utf8(text).ok()?.parse().ok()
+}

@@ -1,0 +1,5 @@
+//! The `pgokit` program.
+
+fn main() -> std::process::ExitCode {
+    pgokit::cli_main()
+}

@@ -1,0 +1,11 @@
+//! Names of functions and vtables: how they are formed, stored, packed and found by GUID.
+
+pub(crate) mod codec;
+mod index;
+pub(crate) mod naming;
+mod table;
+
+pub use codec::Compression;
+pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
+pub use table::{Name, NameTable};
+pub(crate) use table::{NameBlock, NameId};

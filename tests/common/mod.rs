@@ -1,0 +1,117 @@
+//! Running pgokit and the reference tools from tests.
+
+// Each test program uses its own part of this module.
+#![allow(dead_code)]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::{fs, io};
+
+use proptest::test_runner::{Config, RngSeed};
+use tempfile::TempDir;
+
+pub const PGOKIT: &str = env!("CARGO_BIN_EXE_pgokit");
+pub const PROFDATA: &str = "llvm-profdata-22";
+
+/// The absolute path of a file under testdata/.
+pub fn testdata(relative: &str) -> String {
+    format!("{}/testdata/{relative}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A property-test configuration that tries the same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// A scratch directory, which is the working directory of the programs run in it.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    pub fn read(&self, name: impl AsRef<Path>) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env_remove("PGOKIT_LLVM");
+        command
+    }
+
+    /// Runs a program. One that is not installed fails the test.
+    pub fn run(&self, program: impl AsRef<OsStr>, arguments: &[impl AsRef<OsStr>]) -> Run {
+        Run::of(self.command(program).args(arguments))
+    }
+
+    pub fn pgokit(&self, arguments: &[impl AsRef<OsStr>]) -> Run {
+        self.run(PGOKIT, arguments)
+    }
+}
+
+#[derive(Debug)]
+#[must_use]
+pub struct Run {
+    pub command: String,
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Run {
+        let output = command.output();
+        Run::from_output(format!("{command:?}"), output)
+    }
+
+    pub fn from_output(command: String, output: io::Result<Output>) -> Run {
+        let output = output.unwrap_or_else(|error| panic!("cannot run {command}: {error}"));
+        Run {
+            command,
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
+    /// Asserts status 0 and returns standard output.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.status, Some(0), "{}\n{}", self.command, self.stderr);
+        self.stdout
+    }
+
+    /// Asserts status 0 and that standard error has each of `parts`; returns standard output.
+    #[track_caller]
+    pub fn warns(self, parts: &[&str]) -> String {
+        self.assert_stderr_has(parts);
+        self.ok()
+    }
+
+    /// Asserts status 1 and that standard error has each of `parts`.
+    #[track_caller]
+    pub fn fails(self, parts: &[&str]) {
+        assert_eq!(self.status, Some(1), "{}\n{}", self.command, self.stderr);
+        self.assert_stderr_has(parts);
+    }
+
+    #[track_caller]
+    fn assert_stderr_has(&self, parts: &[&str]) {
+        for part in parts {
+            assert!(self.stderr.contains(part), "{}\nno {part:?} in:\n{}", self.command, self.stderr);
+        }
+    }
+}
