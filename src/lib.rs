@@ -16,6 +16,10 @@ mod zlib;
 mod cli;
 #[cfg(feature = "cli")]
 mod demangle;
+#[cfg(feature = "cli")]
+mod layout;
+#[cfg(feature = "cli")]
+mod sample;
 
 #[cfg(test)]
 mod testing;

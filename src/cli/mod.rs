@@ -2,9 +2,11 @@
 
 mod argv;
 mod input;
+mod link;
 mod names;
 mod output;
 mod report;
+mod sample;
 
 use std::process::ExitCode;
 
@@ -27,6 +29,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Names(names::Args),
+    #[command(flatten)]
+    Link(link::Command),
 }
 
 impl Cli {
@@ -37,6 +41,7 @@ impl Cli {
         };
         match self.command {
             Command::Names(args) => args.run(&limits),
+            Command::Link(command) => command.run(&limits),
         }
     }
 }

@@ -1,0 +1,1 @@
+//! The `--sample` side of `merge`, `show` and `overlap`.

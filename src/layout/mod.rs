@@ -1,0 +1,1 @@
+//! Link order from a profile: branch references, call-graph clusters and groups of globals.

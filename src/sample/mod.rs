@@ -1,0 +1,1 @@
+//! Sample profiles, as AutoFDO and CSSPGO use them.
