@@ -1,1 +1,248 @@
 //! Sample profiles, as AutoFDO and CSSPGO use them.
+
+mod binary;
+mod form;
+mod functions;
+mod gcc;
+mod layout;
+mod names;
+mod rename;
+mod samples;
+mod summary;
+mod symbols;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::io::Write;
+use std::num::NonZeroU64;
+
+pub(crate) use self::binary::{Section, sections};
+pub(crate) use self::form::{Form, Format, NameEncoding, Traits};
+use self::functions::Functions;
+pub(crate) use self::functions::{Context, Frame, Function};
+pub(crate) use self::layout::ColdContexts;
+use self::names::Names;
+pub(crate) use self::names::{NameOrder, SampleName};
+pub(crate) use self::samples::{Checksum, Location, Losses, Samples, Target};
+pub(crate) use self::summary::{COLD_CUTOFF, HOT_CUTOFF, Heat, Summary};
+pub(crate) use self::symbols::SymbolList;
+use crate::error::{Error, Result, quoted};
+use crate::guid::Guid;
+use crate::limits::Limits;
+use crate::names::NameTable;
+
+/// Looks only at the start of `bytes`.
+pub(crate) fn is_sample_profile(bytes: &[u8]) -> bool {
+    Format::of(bytes).is_some()
+}
+
+/// Parses a profile, and lists where the parts that only compilers read contradict the rest.
+pub(crate) fn verify(bytes: &[u8], limits: &Limits) -> Result<(SampleProfile, Vec<Error>)> {
+    let mut faults = Vec::new();
+    let profile = SampleProfile::decode(bytes, limits, Some(&mut faults))?;
+    if let Some(stored) = &profile.stored_summary {
+        let actual = profile.computed_summary();
+        if *stored != actual {
+            let figures = |summary: &Summary| {
+                let Summary { functions, lines, total, max_count, max_head, .. } = summary;
+                format!(
+                    "{functions} functions, {lines} lines, {total} samples, maximum {max_count}, \
+                     maximum entry {max_head}, hot from {}, cold from {}",
+                    summary.threshold(HOT_CUTOFF),
+                    summary.threshold(COLD_CUTOFF)
+                )
+            };
+            let (stored, actual) = (figures(stored), figures(&actual));
+            let cause = format!("the stored summary ({stored}) is not the functions' ({actual})");
+            faults.push(Error::malformed(cause));
+        }
+    }
+    let remedy = "`pgokit merge --sample` writes the summary and offsets afresh";
+    Ok((profile, faults.into_iter().map(|fault| fault.help(remedy)).collect()))
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SampleProfile {
+    /// How the profile was stored, and how `write` stores it.
+    pub(crate) form: Form,
+    pub(crate) traits: Traits,
+    pub(crate) symbols: SymbolList,
+    names: Names,
+    functions: Functions,
+    /// The summary in the file, until the functions change.
+    stored_summary: Option<Summary>,
+}
+
+impl SampleProfile {
+    pub(crate) fn parse(bytes: &[u8], limits: &Limits) -> Result<SampleProfile> {
+        SampleProfile::decode(bytes, limits, None)
+    }
+
+    fn decode(
+        bytes: &[u8],
+        limits: &Limits,
+        faults: Option<&mut Vec<Error>>,
+    ) -> Result<SampleProfile> {
+        // The text reader says best what is wrong with a file in no known format.
+        let format = Format::of(bytes).unwrap_or(Format::Text);
+        let mut profile = SampleProfile::default();
+        profile.form.format = format;
+        let mut losses = Losses::default();
+        match format {
+            Format::Text => text::read(bytes, &mut profile, &mut losses),
+            Format::Gcc => gcc::read(bytes, &mut profile, &mut losses),
+            _ => binary::read(bytes, limits, &mut profile, &mut losses, faults),
+        }?;
+        profile.functions.settle(&mut losses);
+        if let Some(&guid) = losses.mismatched.first() {
+            let name = quoted(&profile.name(guid).spelling());
+            return Err(Error::malformed(format!(
+                "{name} is listed twice with different checksums"
+            ))
+            .help("put each run's profile in a file of its own, and merge the files"));
+        }
+        if losses.saturated {
+            return Err(Error::malformed("repeated entries add up to more than 64 bits"));
+        }
+        Ok(profile)
+    }
+
+    /// Writes the profile as `self.form` says.
+    pub(crate) fn write(&self, out: &mut dyn Write) -> Result<()> {
+        self.write_only(&Vec::from_iter(self.functions()), out)
+    }
+
+    fn write_only(&self, functions: &[&Function], out: &mut dyn Write) -> Result<()> {
+        match self.form.format {
+            Format::Text => text::write(self, functions, out),
+            Format::Binary => binary::write_plain(self, functions, out),
+            Format::CompactBinary | Format::ExtendedBinary => {
+                binary::write_extended(self, functions, out)
+            }
+            Format::Gcc => Err(Error::unsupported("GCC's format can be read but not written")
+                .help("convert the profile with `pgokit merge --sample --extbinary`")),
+        }
+    }
+
+    /// The file, without as many of the coldest functions as it takes to fit in `limit` bytes.
+    pub(crate) fn encode_within(&self, limit: usize) -> Result<Vec<u8>> {
+        /// LLVM's steps can be as small as one function, each with a new encoding.
+        const CAREFUL_ROUNDS: usize = 64;
+        let mut functions = self.name_order().functions(self.functions());
+        let mut bytes = Vec::new();
+        let mut round = 0;
+        while !functions.is_empty() {
+            bytes.clear();
+            self.write_only(&functions, &mut bytes)?;
+            if bytes.len() <= limit {
+                return Ok(bytes);
+            }
+            round += 1;
+            let share = limit as f64 / bytes.len() as f64;
+            let share = if round > CAREFUL_ROUNDS { share.min(0.95) } else { share };
+            let kept = (functions.len() as f64 * share * share).round() as usize;
+            functions.truncate(kept.min(functions.len() - 1));
+        }
+        Err(Error::too_large(format!("no function is left in a profile of {limit} bytes")))
+    }
+
+    /// The top-level functions, or contexts, in order of arrival.
+    pub(crate) fn functions(&self) -> &[Function] {
+        self.functions.list()
+    }
+
+    pub(crate) fn find(&self, context: &Context) -> Option<&Function> {
+        self.functions.position(context).map(|position| &self.functions()[position])
+    }
+
+    pub(crate) fn name(&self, guid: Guid) -> SampleName<'_> {
+        self.names.get(guid)
+    }
+
+    /// Every function, inlinee, caller, call target and vtable, once each and sorted.
+    pub(crate) fn names(&self) -> Vec<SampleName<'_>> {
+        self.name_order().names().to_vec()
+    }
+
+    /// The names whose bytes are known. Of several with one GUID, the first stands for all.
+    pub(crate) fn name_table(&self) -> &NameTable {
+        self.names.table()
+    }
+
+    pub(crate) fn name_order(&self) -> NameOrder<'_> {
+        NameOrder::new(&self.names, self.functions(), true)
+    }
+
+    /// A context as LLVM prints it: `main:3.1 @ parse`, or just the name if it has no callers.
+    pub(crate) fn label(&self, context: &Context) -> Vec<u8> {
+        let mut label = Vec::new();
+        for caller in &context.callers {
+            label.extend_from_slice(&self.name(caller.name).spelling());
+            label.extend_from_slice(format!(":{} @ ", caller.at).as_bytes());
+        }
+        label.extend_from_slice(&self.name(context.name).spelling());
+        label
+    }
+
+    /// The summary that a compiler would use: the file's, if it has one.
+    pub(crate) fn summary(&self) -> Summary {
+        self.stored_summary.clone().unwrap_or_else(|| self.computed_summary())
+    }
+
+    fn computed_summary(&self) -> Summary {
+        Summary::of(&Vec::from_iter(self.functions()))
+    }
+
+    /// How often a top-level function was entered.
+    pub(crate) fn entries(&self, function: &Function) -> u64 {
+        match function.samples.head {
+            head @ 1.. if self.traits.is_context_sensitive => head,
+            _ => function.samples.entry_estimate(),
+        }
+    }
+
+    fn functions_mut(&mut self) -> &mut Functions {
+        self.stored_summary = None;
+        &mut self.functions
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl FnMut(&Function) -> bool) {
+        self.functions_mut().retain(keep);
+    }
+
+    pub(crate) fn scale(&mut self, weight: NonZeroU64, losses: &mut Losses) {
+        if weight.get() > 1 {
+            self.functions_mut()
+                .samples_mut()
+                .for_each(|samples| samples.scale(weight.get(), losses));
+        }
+    }
+
+    /// Fails unless locations and contexts mean the same in both profiles.
+    pub(crate) fn check_comparable(&self, other: &SampleProfile) -> Result<()> {
+        if self.traits.is_probe_based != other.traits.is_probe_based {
+            let cause = "a pseudo-probe profile cannot be combined with a line-based one";
+            return Err(Error::incompatible(cause)
+                .help("build every profiled program with -fpseudo-probe-for-profiling, or none"));
+        }
+        if self.traits.is_context_sensitive != other.traits.is_context_sensitive {
+            let cause = "a context-sensitive profile cannot be combined with one that is not";
+            return Err(Error::incompatible(cause)
+                .help("convert it with `merge --sample --convert-sample-profile-layout=nest`"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add(&mut self, other: &SampleProfile, losses: &mut Losses) -> Result<()> {
+        self.check_comparable(other)?;
+        self.names.add(&other.names)?;
+        self.symbols.add(&other.symbols);
+        self.traits.is_preinlined |= other.traits.is_preinlined;
+        self.traits.is_flow_sensitive |= other.traits.is_flow_sensitive;
+        self.traits.has_unique_suffixes |= other.traits.has_unique_suffixes;
+        let functions = self.functions_mut();
+        other.functions().iter().for_each(|function| functions.add(function, losses));
+        Ok(())
+    }
+}

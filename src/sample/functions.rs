@@ -1,0 +1,151 @@
+//! The top-level functions of a profile, found by their calling context.
+
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::samples::{Location, Losses, SHALLOWER, Samples};
+use crate::error::{Error, Result};
+use crate::guid::Guid;
+
+pub(super) const MAX_CALLERS: usize = 4096;
+
+pub(super) fn check_callers(callers: usize) -> Result<()> {
+    if callers <= MAX_CALLERS {
+        return Ok(());
+    }
+    Err(Error::too_large(format!("a context has more than {MAX_CALLERS} callers")).help(SHALLOWER))
+}
+
+/// A caller, and where in it the call is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Frame {
+    pub(crate) name: Guid,
+    pub(crate) at: Location,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Context {
+    /// Outermost first. Only a context-sensitive profile has any.
+    pub(crate) callers: Box<[Frame]>,
+    pub(crate) name: Guid,
+}
+
+impl Context {
+    pub(crate) fn base(name: Guid) -> Context {
+        Context { callers: Box::default(), name }
+    }
+
+    /// The callers, then the function itself at location 0.
+    pub(super) fn frames(&self) -> impl Iterator<Item = Frame> {
+        self.callers.iter().copied().chain([Frame { name: self.name, at: Location::default() }])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Function {
+    pub(crate) context: Context,
+    pub(crate) samples: Samples,
+}
+
+/// Functions in order of arrival, each context once.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Functions {
+    list: Vec<Function>,
+    index: HashTable<usize>,
+    hasher: DefaultHashBuilder,
+    /// Positions that were appended to since `settle`.
+    unsettled: Vec<usize>,
+}
+
+impl Functions {
+    pub(super) fn list(&self) -> &[Function] {
+        &self.list
+    }
+
+    /// Removes and returns every function.
+    pub(super) fn take(&mut self) -> Vec<Function> {
+        std::mem::take(self).list
+    }
+
+    pub(super) fn reserve(&mut self, additional: usize) {
+        self.list.reserve(additional);
+        self.index.reserve(additional, |&known| self.hasher.hash_one(&self.list[known].context));
+    }
+
+    #[inline]
+    pub(super) fn position(&self, context: &Context) -> Option<usize> {
+        let hash = self.hasher.hash_one(context);
+        self.index.find(hash, |&known| self.list[known].context == *context).copied()
+    }
+
+    pub(super) fn samples_at(&mut self, position: usize) -> &mut Samples {
+        &mut self.list[position].samples
+    }
+
+    pub(super) fn samples_mut(&mut self) -> impl Iterator<Item = &mut Samples> {
+        self.list.iter_mut().map(|function| &mut function.samples)
+    }
+
+    /// Adds a normalized function.
+    pub(super) fn add(&mut self, function: &Function, losses: &mut Losses) {
+        match self.position(&function.context) {
+            Some(known) => {
+                self.samples_at(known).add(function.context.name, &function.samples, losses);
+            }
+            None => drop(self.push(function.clone())),
+        }
+    }
+
+    /// Adds any function and returns its position. `settle` must follow the last call.
+    #[inline]
+    pub(super) fn append(&mut self, mut function: Function, losses: &mut Losses) -> usize {
+        let Some(known) = self.position(&function.context) else {
+            function.samples.normalize(losses);
+            return self.push(function);
+        };
+        self.append_at(known, function.samples, losses);
+        known
+    }
+
+    pub(super) fn append_at(&mut self, position: usize, samples: Samples, losses: &mut Losses) {
+        let function = &mut self.list[position];
+        function.samples.append(function.context.name, samples, losses);
+        self.unsettled.push(position);
+    }
+
+    pub(super) fn settle(&mut self, losses: &mut Losses) {
+        self.unsettled.sort_unstable();
+        self.unsettled.dedup();
+        for position in self.unsettled.drain(..) {
+            self.list[position].samples.normalize(losses);
+        }
+    }
+
+    /// Appends all of `functions` and settles.
+    pub(super) fn extend(
+        &mut self,
+        functions: impl IntoIterator<Item = Function>,
+        losses: &mut Losses,
+    ) {
+        for function in functions {
+            self.append(function, losses);
+        }
+        self.settle(losses);
+    }
+
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&Function) -> bool) {
+        for function in self.take().into_iter().filter(|function| keep(function)) {
+            self.push(function);
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, function: Function) -> usize {
+        let position = self.list.len();
+        self.list.push(function);
+        let hash = |&position: &usize| self.hasher.hash_one(&self.list[position].context);
+        self.index.insert_unique(hash(&position), position, hash);
+        position
+    }
+}

@@ -1,0 +1,161 @@
+//! The model knows functions by GUID alone. This gives GUIDs their names and LLVM's order.
+
+use std::borrow::Cow;
+use std::cmp::{Ordering, Reverse};
+
+use hashbrown::HashMap;
+
+use super::functions::{Context, Function};
+use super::samples::{Inlinee, Target};
+use crate::error::Result;
+use crate::guid::Guid;
+use crate::lines;
+use crate::names::NameTable;
+
+/// A name in a sample profile. Those without bytes sort first, as in LLVM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SampleName<'a> {
+    /// `None` if the profile holds only the GUID.
+    pub(crate) bytes: Option<&'a [u8]>,
+    pub(crate) guid: Guid,
+}
+
+impl<'a> SampleName<'a> {
+    /// The name or, as LLVM prints one that it lacks, the GUID in decimal.
+    pub(crate) fn spelling(self) -> Cow<'a, [u8]> {
+        let decimal = || u64::from(self.guid).to_string().into_bytes().into();
+        self.bytes.map_or_else(decimal, Cow::Borrowed)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Names(NameTable);
+
+impl Names {
+    pub(super) fn get(&self, guid: Guid) -> SampleName<'_> {
+        SampleName { bytes: self.0.first_with(guid).map(|id| self.0.bytes(id)), guid }
+    }
+
+    pub(super) fn enter(&mut self, spelling: &[u8]) -> Result<Guid> {
+        self.enter_hashed(spelling, Guid::of(spelling))
+    }
+
+    pub(super) fn enter_each(&mut self, spellings: &[&[u8]]) -> Result<Vec<Guid>> {
+        self.0.reserve(spellings.len());
+        let hashed = spellings.iter().zip(Guid::of_each(spellings));
+        hashed.map(|(spelling, guid)| self.enter_hashed(spelling, guid)).collect()
+    }
+
+    #[inline]
+    fn enter_hashed(&mut self, spelling: &[u8], guid: Guid) -> Result<Guid> {
+        if let Some(spelled) = decimal_guid(spelling) {
+            return Ok(spelled);
+        }
+        self.0.intern_hashed(spelling, guid).map(|_| guid)
+    }
+
+    pub(super) fn add(&mut self, other: &Names) -> Result<()> {
+        other
+            .0
+            .iter()
+            .try_for_each(|name| self.0.intern_hashed(name.bytes(), name.guid()).map(drop))
+    }
+
+    pub(super) fn table(&self) -> &NameTable {
+        &self.0
+    }
+}
+
+/// No symbol is a number, so one in a name's place is the GUID that LLVM wrote for want of it.
+pub(crate) fn decimal_guid(spelling: &[u8]) -> Option<Guid> {
+    let is_number = matches!(spelling.first(), Some(b'1'..=b'9'));
+    is_number.then(|| lines::parse::<u64>(spelling))?.map(Guid::from)
+}
+
+/// The names that some functions use, sorted. LLVM orders all of its output by them.
+pub(crate) struct NameOrder<'a> {
+    sorted: Vec<SampleName<'a>>,
+    ranks: HashMap<Guid, usize>,
+}
+
+impl<'a> NameOrder<'a> {
+    pub(super) fn new<'f>(
+        names: &'a Names,
+        functions: impl IntoIterator<Item = &'f Function>,
+        with_vtables: bool,
+    ) -> NameOrder<'a> {
+        let mut ranks = HashMap::new();
+        let mut sorted = Vec::new();
+        let mut enter = |guid| {
+            if ranks.insert(guid, 0).is_none() {
+                sorted.push(names.get(guid));
+            }
+        };
+        for function in functions {
+            function.context.frames().for_each(|frame| enter(frame.name));
+            function.samples.walk(&mut |samples| {
+                let vtables = if with_vtables { &samples.vtables[..] } else { &[] };
+                samples.calls.iter().chain(vtables).for_each(|target| enter(target.name));
+                samples.inlinees.iter().for_each(|inlinee| enter(inlinee.name));
+            });
+        }
+        sorted.sort_unstable();
+        ranks.extend(sorted.iter().map(|name| name.guid).zip(0..));
+        NameOrder { sorted, ranks }
+    }
+
+    pub(crate) fn names(&self) -> &[SampleName<'a>] {
+        &self.sorted
+    }
+
+    #[inline]
+    pub(super) fn rank(&self, guid: Guid) -> usize {
+        self.ranks[&guid]
+    }
+
+    pub(crate) fn spelling(&self, guid: Guid) -> Cow<'a, [u8]> {
+        self.sorted[self.rank(guid)].spelling()
+    }
+
+    pub(super) fn compare(&self, a: &Context, b: &Context) -> Ordering {
+        let key = |frame: super::Frame| (self.rank(frame.name), frame.at);
+        a.frames().map(key).cmp(b.frames().map(key))
+    }
+
+    /// Most samples first.
+    pub(crate) fn functions<'f>(
+        &self,
+        functions: impl IntoIterator<Item = &'f Function>,
+    ) -> Vec<&'f Function> {
+        let keyed = functions.into_iter().map(|function| (function.samples.total, function));
+        let mut keyed = Vec::from_iter(keyed);
+        keyed.sort_unstable_by(|(a_total, a), (b_total, b)| {
+            b_total.cmp(a_total).then_with(|| self.compare(&a.context, &b.context))
+        });
+        keyed.into_iter().map(|(_, function)| function).collect()
+    }
+
+    /// The calls of one location, most samples first.
+    pub(crate) fn calls<'f>(&self, calls: &'f [Target]) -> Cow<'f, [Target]> {
+        sorted_by(calls, |call| (Reverse(call.count), self.rank(call.name)))
+    }
+
+    /// The vtables of one location.
+    pub(crate) fn vtables<'f>(&self, vtables: &'f [Target]) -> Cow<'f, [Target]> {
+        sorted_by(vtables, |vtable| self.rank(vtable.name))
+    }
+
+    pub(crate) fn inlinees<'f>(&self, inlinees: &'f [Inlinee]) -> Vec<&'f Inlinee> {
+        let mut sorted = Vec::from_iter(inlinees);
+        sorted.sort_unstable_by_key(|inlinee| (inlinee.at, self.rank(inlinee.name)));
+        sorted
+    }
+}
+
+fn sorted_by<K: Ord>(targets: &[Target], key: impl Fn(&Target) -> K) -> Cow<'_, [Target]> {
+    let mut sorted = Cow::Borrowed(targets);
+    if targets.len() > 1 {
+        sorted.to_mut().sort_unstable_by_key(key);
+    }
+    sorted
+}

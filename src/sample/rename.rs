@@ -1,0 +1,67 @@
+//! Changing the keys of a profile. Whatever then has the same key is added together.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+
+use super::names::Names;
+use super::{Function, Location, Losses, SampleName, SampleProfile, SymbolList};
+use crate::error::Result;
+use crate::guid::Guid;
+
+impl SampleProfile {
+    /// Gives each name for which `new_name` has one that name: in functions, inlinees, contexts,
+    /// call targets, vtables and the symbol list. On failure the profile is unchanged.
+    pub(crate) fn rename(
+        &mut self,
+        mut new_name: impl FnMut(SampleName<'_>) -> Option<Vec<u8>>,
+    ) -> Result<Losses> {
+        let mut names = Names::default();
+        let mut changes = HashMap::new();
+        for old in self.names() {
+            let new = new_name(old);
+            if let Some(bytes) = new.as_deref().or(old.bytes) {
+                let guid = names.enter(bytes)?;
+                changes.extend((guid != old.guid).then_some((old.guid, guid)));
+            }
+        }
+        let symbols = Vec::from_iter(self.symbols.iter());
+        let symbols = symbols.iter().zip(Guid::of_each(&symbols)).map(|(&symbol, guid)| {
+            new_name(SampleName { bytes: Some(symbol), guid }).map_or(symbol.into(), Cow::Owned)
+        });
+        self.symbols = SymbolList::new(Vec::from_iter(symbols).iter().map(AsRef::as_ref))?;
+        self.names = names;
+
+        let rename = |name: &mut Guid| *name = changes.get(name).copied().unwrap_or(*name);
+        let mut losses = Losses::default();
+        self.rekey(&mut losses, |Function { context, samples }| {
+            rename(&mut context.name);
+            context.callers.iter_mut().for_each(|caller| rename(&mut caller.name));
+            samples.walk_mut(&mut |samples| {
+                let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
+                targets.for_each(|target| rename(&mut target.name));
+                samples.inlinees.iter_mut().for_each(|inlinee| rename(&mut inlinee.name));
+            });
+        });
+        Ok(losses)
+    }
+
+    /// Keeps the low `bits` bits, from 1 to 32, of the discriminators within functions.
+    pub(crate) fn truncate_discriminators(&mut self, bits: u32, losses: &mut Losses) {
+        let truncate = |at: &mut Location| at.discriminator &= u32::MAX >> (u32::BITS - bits);
+        self.rekey(losses, |function| {
+            function.samples.walk_mut(&mut |samples| {
+                samples.lines.iter_mut().for_each(|line| truncate(&mut line.at));
+                let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
+                targets.for_each(|target| truncate(&mut target.at));
+                samples.inlinees.iter_mut().for_each(|inlinee| truncate(&mut inlinee.at));
+            });
+        });
+    }
+
+    fn rekey(&mut self, losses: &mut Losses, change: impl FnMut(&mut Function)) {
+        let mut functions = self.functions_mut().take();
+        functions.iter_mut().for_each(change);
+        self.functions.extend(functions, losses);
+    }
+}

@@ -1,0 +1,300 @@
+//! The samples of one function and of those inlined into it, as sorted flat lists.
+
+use std::fmt;
+
+use crate::error::{Error, Result};
+use crate::guid::Guid;
+
+/// How deep inlinees may nest. Code recurses over them, on stacks as small as 1 MiB.
+pub(super) const MAX_DEPTH: usize = 256;
+
+pub(super) fn check_depth(depth: usize) -> Result<()> {
+    if depth <= MAX_DEPTH {
+        return Ok(());
+    }
+    Err(Error::too_large(format!("inlined calls nest deeper than the limit of {MAX_DEPTH}"))
+        .help(SHALLOWER))
+}
+
+pub(super) const SHALLOWER: &str =
+    "if the file is not damaged, make it again with llvm-profgen's --csprof-max-context-depth";
+
+/// A line's offset from the start of its function, or a pseudo probe's number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Location {
+    pub(crate) line: u16,
+    pub(crate) discriminator: u32,
+}
+
+impl Location {
+    #[inline]
+    pub(super) fn new(line: u64, discriminator: u64) -> Result<Location> {
+        match (line.try_into(), discriminator.try_into()) {
+            (Ok(line), Ok(discriminator)) => Ok(Location { line, discriminator }),
+            _ => Err(Error::malformed(format!(
+                "location {line}.{discriminator} is out of range: a line offset has 16 bits and \
+                 a discriminator 32"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.discriminator {
+            0 => write!(f, "{}", self.line),
+            discriminator => write!(f, "{}.{discriminator}", self.line),
+        }
+    }
+}
+
+/// The digest of a function's control flow in a pseudo-probe profile. Zero stands for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Checksum(pub(crate) u64);
+
+impl Checksum {
+    pub(crate) const NONE: Checksum = Checksum(0);
+}
+
+/// What the profile generator's inliner decided about a context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Attributes(pub(crate) u32);
+
+impl Attributes {
+    pub(super) const SHOULD_BE_INLINED: Attributes = Attributes(2);
+    pub(super) const COPIED_INTO_BASE: Attributes = Attributes(4);
+
+    pub(super) fn has(self, attribute: Attributes) -> bool {
+        self.0 & attribute.0 != 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Line {
+    pub(crate) at: Location,
+    pub(crate) count: u64,
+}
+
+/// A function that was called at a location, or a vtable that was loaded there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Target {
+    pub(crate) at: Location,
+    pub(crate) name: Guid,
+    pub(crate) count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Inlinee {
+    pub(crate) at: Location,
+    pub(crate) name: Guid,
+    pub(crate) samples: Samples,
+}
+
+/// Each list is sorted by location, then GUID, and has no key twice, except between `append` and
+/// `normalize`. Every call's location is also in `lines`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Samples {
+    pub(crate) total: u64,
+    /// Samples of calls to the function. No format stores them for an inlinee.
+    pub(crate) head: u64,
+    pub(crate) checksum: Checksum,
+    pub(crate) attributes: Attributes,
+    pub(crate) lines: Vec<Line>,
+    pub(crate) calls: Vec<Target>,
+    pub(crate) vtables: Vec<Target>,
+    pub(crate) inlinees: Vec<Inlinee>,
+}
+
+/// What adding samples together could not keep.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Losses {
+    /// Functions of which a copy was left out because an earlier one has another checksum.
+    pub(crate) mismatched: Vec<Guid>,
+    /// Whether a count stopped at the largest 64-bit number.
+    pub(crate) saturated: bool,
+}
+
+impl Losses {
+    #[inline]
+    pub(super) fn add(&mut self, sum: &mut u64, count: u64) {
+        self.saturated |= sum.checked_add(count).is_none();
+        *sum = sum.saturating_add(count);
+    }
+
+    fn multiply(&mut self, count: &mut u64, weight: u64) {
+        self.saturated |= count.checked_mul(weight).is_none();
+        *count = count.saturating_mul(weight);
+    }
+}
+
+impl Samples {
+    /// Adds normalized samples to normalized samples, in place where their keys agree.
+    pub(super) fn add(&mut self, name: Guid, other: &Samples, losses: &mut Losses) {
+        if self.add_totals(name, other, losses) {
+            add_sorted(&mut self.lines, &other.lines, |a, b| losses.add(&mut a.count, b.count));
+            add_sorted(&mut self.calls, &other.calls, |a, b| losses.add(&mut a.count, b.count));
+            add_sorted(&mut self.vtables, &other.vtables, |a, b| losses.add(&mut a.count, b.count));
+            add_sorted(&mut self.inlinees, &other.inlinees, |a, b| {
+                a.samples.add(a.name, &b.samples, losses);
+            });
+        }
+    }
+
+    /// Like `add`, but leaves the work to one `normalize`, however many copies meet.
+    pub(super) fn append(&mut self, name: Guid, other: Samples, losses: &mut Losses) {
+        if self.add_totals(name, &other, losses) {
+            self.lines.extend(other.lines);
+            self.calls.extend(other.calls);
+            self.vtables.extend(other.vtables);
+            self.inlinees.extend(other.inlinees);
+        }
+    }
+
+    /// Returns false, and adds nothing, if `other` is of another version of the function.
+    #[inline]
+    fn add_totals(&mut self, name: Guid, other: &Samples, losses: &mut Losses) -> bool {
+        if self.checksum != Checksum::NONE && self.checksum != other.checksum {
+            losses.mismatched.push(name);
+            return false;
+        }
+        self.checksum = other.checksum;
+        losses.add(&mut self.total, other.total);
+        losses.add(&mut self.head, other.head);
+        true
+    }
+
+    pub(super) fn normalize(&mut self, losses: &mut Losses) {
+        coalesce(&mut self.lines, |a, b| losses.add(&mut a.count, b.count));
+        coalesce(&mut self.calls, |a, b| losses.add(&mut a.count, b.count));
+        coalesce(&mut self.vtables, |a, b| losses.add(&mut a.count, b.count));
+        coalesce(&mut self.inlinees, |a, b| {
+            a.samples.append(a.name, std::mem::take(&mut b.samples), losses);
+        });
+        for inlinee in &mut self.inlinees {
+            inlinee.samples.normalize(losses);
+        }
+    }
+
+    pub(super) fn scale(&mut self, weight: u64, losses: &mut Losses) {
+        self.walk_mut(&mut |samples| {
+            let lines = samples.lines.iter_mut().map(|line| &mut line.count);
+            let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
+            let counts = lines.chain(targets.map(|target| &mut target.count));
+            for count in counts.chain([&mut samples.total, &mut samples.head]) {
+                losses.multiply(count, weight);
+            }
+        });
+    }
+
+    /// Visits these samples and those of every inlinee, at any depth.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Samples)) {
+        visit(self);
+        for inlinee in &self.inlinees {
+            inlinee.samples.walk(visit);
+        }
+    }
+
+    pub(super) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Samples)) {
+        visit(self);
+        for inlinee in &mut self.inlinees {
+            inlinee.samples.walk_mut(visit);
+        }
+    }
+
+    pub(crate) fn calls_at(&self, at: Location) -> &[Target] {
+        targets_at(&self.calls, at)
+    }
+
+    pub(crate) fn vtables_at(&self, at: Location) -> &[Target] {
+        targets_at(&self.vtables, at)
+    }
+
+    pub(crate) fn has_line(&self, at: Location) -> bool {
+        self.lines.binary_search_by_key(&at, Keyed::key).is_ok()
+    }
+
+    /// The inlinees, in groups that share a location.
+    pub(crate) fn call_sites(&self) -> impl Iterator<Item = &[Inlinee]> {
+        self.inlinees.chunk_by(|a, b| a.at == b.at)
+    }
+
+    /// How often the function was entered, judged by its first location.
+    pub(crate) fn entry_estimate(&self) -> u64 {
+        let count = match (self.lines.first(), self.call_sites().next()) {
+            (Some(line), site) if site.is_none_or(|site| line.at < site[0].at) => line.count,
+            (_, site) => site
+                .unwrap_or_default()
+                .iter()
+                .fold(0, |sum, inlinee| inlinee.samples.entry_estimate().saturating_add(sum)),
+        };
+        count.max(u64::from(self.total > 0))
+    }
+}
+
+fn targets_at(targets: &[Target], at: Location) -> &[Target] {
+    let rest = &targets[targets.partition_point(|target| target.at < at)..];
+    &rest[..rest.partition_point(|target| target.at == at)]
+}
+
+pub(super) trait Keyed {
+    type Key: Ord;
+    fn key(&self) -> Self::Key;
+}
+
+impl Keyed for Line {
+    type Key = Location;
+    fn key(&self) -> Location {
+        self.at
+    }
+}
+
+impl Keyed for Target {
+    type Key = (Location, Guid);
+    fn key(&self) -> Self::Key {
+        (self.at, self.name)
+    }
+}
+
+impl Keyed for Inlinee {
+    type Key = (Location, Guid);
+    fn key(&self) -> Self::Key {
+        (self.at, self.name)
+    }
+}
+
+#[inline]
+fn add_sorted<T: Keyed + Clone>(sum: &mut Vec<T>, other: &[T], mut add: impl FnMut(&mut T, &T)) {
+    let known = sum.len();
+    let mut next = 0;
+    for item in other {
+        while next < known && sum[next].key() < item.key() {
+            next += 1;
+        }
+        if next < known && sum[next].key() == item.key() {
+            add(&mut sum[next], item);
+            next += 1;
+        } else {
+            sum.push(item.clone());
+        }
+    }
+    if sum.len() > known {
+        // Two sorted runs, which the stable sort merges in linear time.
+        sum.sort_by_key(T::key);
+    }
+}
+
+/// Sorts, and folds each item into the first that has its key.
+#[inline]
+fn coalesce<T: Keyed>(items: &mut Vec<T>, mut fold: impl FnMut(&mut T, &mut T)) {
+    if items.is_sorted_by(|a, b| a.key() < b.key()) {
+        return;
+    }
+    items.sort_by_key(T::key);
+    items.dedup_by(|later, first| {
+        let is_repeat = later.key() == first.key();
+        if is_repeat {
+            fold(first, later);
+        }
+        is_repeat
+    });
+}
