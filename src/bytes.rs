@@ -82,6 +82,12 @@ impl<'a> Cursor<'a> {
         Ok(Cursor { rest: self.take(length, what)?, ..start })
     }
 
+    pub(crate) fn take_rest(&mut self) -> Cursor<'a> {
+        let rest = *self;
+        self.offset += std::mem::take(&mut self.rest).len();
+        rest
+    }
+
     /// Takes `count` items of `size` bytes each as a cursor of their own.
     #[inline]
     pub(crate) fn array(&mut self, count: u64, size: usize, what: &str) -> Result<Cursor<'a>> {

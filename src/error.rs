@@ -105,6 +105,12 @@ impl Error {
         self
     }
 
+    /// Says in what the fault lies, such as a function.
+    pub(crate) fn within(mut self, place: &str) -> Error {
+        self.0.cause = format!("{place}: {}", self.0.cause);
+        self
+    }
+
     pub(crate) fn on_line(mut self, line: usize) -> Error {
         self.0.line.get_or_insert(line);
         self

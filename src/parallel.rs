@@ -1,5 +1,7 @@
 //! Data parallelism that falls back to plain loops without the `parallel` feature.
 
+use std::sync::{LockResult, PoisonError};
+
 #[cfg(feature = "parallel")]
 use rayon::prelude::*;
 
@@ -20,4 +22,47 @@ pub(crate) fn join<A: Send, B: Send>(
     return rayon::join(a, b);
     #[cfg(not(feature = "parallel"))]
     (a(), b())
+}
+
+/// Feeds `consume` with the result of `produce` for each item, in order and on this thread, while
+/// other threads produce the next round.
+pub(crate) fn pipeline<'a, T: Sync + 'a, U: Send, E>(
+    rounds: impl Iterator<Item = &'a [T]>,
+    produce: impl Fn(&T) -> U + Sync + Send,
+    mut consume: impl FnMut(U) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut ready = Vec::new();
+    for round in rounds {
+        let mut next = Vec::new();
+        let mut produce_next = || next = map(round.iter().collect(), &produce);
+        let consume_ready = || ready.into_iter().try_for_each(&mut consume);
+        #[cfg(feature = "parallel")]
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| produce_next());
+            consume_ready()
+        })?;
+        #[cfg(not(feature = "parallel"))]
+        consume_ready().map(|()| produce_next())?;
+        ready = next;
+    }
+    ready.into_iter().try_for_each(consume)
+}
+
+pub(crate) fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
+    #[cfg(feature = "parallel")]
+    if items.len() > 1 << 15 {
+        return items.par_sort_unstable_by_key(key);
+    }
+    items.sort_unstable_by_key(key);
+}
+
+/// A lock is poisoned only by a panic, which already ends the work.
+pub(crate) trait Unpoisoned<T> {
+    fn unpoisoned(self) -> T;
+}
+
+impl<T> Unpoisoned<T> for LockResult<T> {
+    fn unpoisoned(self) -> T {
+        self.unwrap_or_else(PoisonError::into_inner)
+    }
 }

@@ -5,6 +5,8 @@ mod input;
 mod link;
 mod names;
 mod output;
+mod profiles;
+mod repair;
 mod report;
 mod sample;
 
@@ -30,6 +32,8 @@ struct Cli {
 enum Command {
     Names(names::Args),
     #[command(flatten)]
+    Repair(repair::Command),
+    #[command(flatten)]
     Link(link::Command),
 }
 
@@ -41,6 +45,7 @@ impl Cli {
         };
         match self.command {
             Command::Names(args) => args.run(&limits),
+            Command::Repair(command) => command.run(&limits),
             Command::Link(command) => command.run(&limits),
         }
     }

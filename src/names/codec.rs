@@ -48,14 +48,23 @@ impl Chunk<'_> {
 }
 
 /// Finds the chunks of a table and checks their lengths, without inflating any.
-pub(crate) fn chunks<'a>(mut table: Cursor<'a>, limits: &Limits) -> Result<Vec<Chunk<'a>>> {
+pub(crate) fn chunks<'a>(table: Cursor<'a>, limits: &Limits) -> Result<Vec<Chunk<'a>>> {
     let mut chunks = Vec::new();
+    find_chunks(table, limits, &mut chunks).map(|()| chunks)
+}
+
+/// Like `chunks`, but on an error `chunks` holds those before it.
+pub(crate) fn find_chunks<'a>(
+    mut table: Cursor<'a>,
+    limits: &Limits,
+    chunks: &mut Vec<Chunk<'a>>,
+) -> Result<()> {
     let (mut compressed, mut inflated) = (0, 0u64);
     loop {
         // Linkers pad between object files, and PE files at both ends too.
         table.skip_zeros();
         if table.is_empty() {
-            return Ok(chunks);
+            return Ok(());
         }
         let start = table;
         let offset = start.offset();

@@ -3,9 +3,11 @@
 pub(crate) mod codec;
 mod index;
 pub(crate) mod naming;
+mod pool;
 mod table;
 
 pub use codec::Compression;
 pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
+pub(crate) use pool::NamePool;
 pub use table::{Name, NameTable};
 pub(crate) use table::{NameBlock, NameId};

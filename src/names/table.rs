@@ -48,6 +48,9 @@ impl fmt::Debug for Name<'_> {
 pub(crate) struct NameId(u32);
 
 impl NameId {
+    /// Holds a record's place until its name is known.
+    pub(crate) const PENDING: NameId = NameId(u32::MAX);
+
     pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
@@ -205,6 +208,24 @@ impl NameTable {
             return Some(first);
         }
         self.index().others(guid)?.get(name).copied()
+    }
+
+    /// Like `find` for each name. Separate passes let the processor overlap the cache misses.
+    pub(crate) fn find_each(&self, names: &[(Guid, &[u8])]) -> Vec<Option<NameId>> {
+        let index = self.index();
+        let mut ids: Vec<_> = names.iter().map(|name| index.first(name.0, &self.guids)).collect();
+        let known: Vec<&[u8]> =
+            ids.iter().map(|id| id.map_or(&[][..], |id| self.bytes(id))).collect();
+        let same_ends = |(known, (_, name)): (&&[u8], &(Guid, &[u8]))| {
+            (known.first() == name.first()) & (known.last() == name.last())
+        };
+        let likely: Vec<bool> = known.iter().zip(names).map(same_ends).collect();
+        for (at, &(guid, name)) in names.iter().enumerate() {
+            if ids[at].is_some() && !(likely[at] && known[at] == name) {
+                ids[at] = self.find(name, guid);
+            }
+        }
+        ids
     }
 
     /// The id of `name`, which is added if it is new.

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::report::{InFile, Result};
-use super::{input, output};
+use crate::cli::report::{InFile, Result};
+use crate::cli::{input, output};
 use crate::lines::lines;
 use crate::{Compression, Guid, Limits, Linkage, NameTable, Naming};
 

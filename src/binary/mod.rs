@@ -1,0 +1,1 @@
+//! Profile sections, symbols and build ids in object files, programs and archives.

@@ -1,0 +1,1 @@
+//! Records for correlated profiles, from a binary or its debug information.

@@ -1,0 +1,208 @@
+//! Reading an indexed file from front to back.
+
+use super::header::Header;
+use crate::bytes::Cursor;
+use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::format::value_block::ValueBlock;
+use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
+use crate::format::{Reader, binary_ids};
+use crate::guid::Guid;
+use crate::names::NameId;
+use crate::profile::{Contents, Flags, Origin, Records, Trace, ValueKind};
+
+/// A name and its records, in a bucket of the hash table.
+pub(super) struct Item<'a> {
+    pub(super) guid: Guid,
+    pub(super) name: &'a [u8],
+    data: Cursor<'a>,
+}
+
+/// Calls `visit` with the offset of each item's bucket and the item, and returns their number.
+pub(super) fn walk_items<'a>(
+    mut file: Cursor<'a>,
+    header: &Header,
+    mut visit: impl FnMut(usize, Item<'a>) -> Result<()>,
+) -> Result<u64> {
+    const WHAT: &str = "the function records";
+    let mut items = 0;
+    // Less than 8 bytes before the bucket array are padding.
+    while (file.offset() as u64).saturating_add(8) <= header.table {
+        let bucket = file.offset();
+        for _ in 0..file.u16(WHAT)? {
+            let guid = file.u64(WHAT)?.into();
+            let (name_size, data_size) = (file.u64(WHAT)?, file.u64(WHAT)?);
+            let name = file.take(name_size, WHAT)?;
+            visit(bucket, Item { guid, name, data: file.section(data_size, WHAT)? })?;
+            items += 1;
+        }
+    }
+    Ok(items)
+}
+
+/// A cursor at an offset that the header gave.
+pub(super) fn seek<'a>(bytes: &'a [u8], offset: u64, what: &str) -> Result<Cursor<'a>> {
+    let mut cursor = Cursor::new(bytes);
+    cursor.take(offset, &format!("what comes before {what}"))?;
+    Ok(cursor)
+}
+
+/// The bucket array and the number of names that it claims.
+pub(super) fn bucket_array<'a>(bytes: &'a [u8], header: &Header) -> Result<(&'a [[u8; 8]], u64)> {
+    const WHAT: &str = "the hash table";
+    let mut table = seek(bytes, header.table, WHAT)?;
+    let (buckets, names) = (table.u64(WHAT)?, table.u64(WHAT)?);
+    Ok((table.array(buckets, 8, WHAT)?.rest().as_chunks().0, names))
+}
+
+/// Fills `contents`, which after an error holds the records before it.
+pub(in crate::format) fn read(
+    bytes: &[u8],
+    reader: &mut Reader<'_>,
+    contents: &mut Contents,
+) -> Result<()> {
+    read_parts(bytes, reader, contents).map_err(|error| match error.kind() {
+        ErrorKind::Truncated | ErrorKind::Malformed => error
+            .help("merge the raw profiles again, or keep what is intact with `merge --salvage`"),
+        _ => error,
+    })
+}
+
+fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) -> Result<()> {
+    let mut file = Cursor::new(bytes);
+    let header = Header::parse(&mut file)?;
+    header.parse_summaries(&mut file)?;
+    contents.flags = header.flags;
+    contents.origins.insert(Origin::Indexed(header.spec.version));
+
+    let table = bucket_array(bytes, &header);
+    let expected =
+        table.as_ref().map_or(0, |&(_, names)| names.min(bytes.len() as u64 / 48) as usize);
+    let records = &mut contents.records;
+    records.reserve(expected, expected)?;
+    let mut names = Vec::with_capacity(expected);
+    let mut row_ends = Vec::with_capacity(expected);
+    let walked = walk_items(file, &header, |_, item| {
+        let first_row = records.len();
+        if let Err(error) = read_records(&item, header.spec, records) {
+            records.truncate(first_row);
+            let error = error.within(&format!("function {}", quoted(item.name)));
+            return reader.forgive(error, |losses| losses.dropped_records += 1);
+        }
+        names.push((item.guid, item.name));
+        row_ends.push(records.len());
+        Ok(())
+    });
+    name_records(bytes, &names, &row_ends, reader, records)?;
+    let (found, (_, stated)) = (walked?, table?);
+    if found != stated {
+        let cause = format!("the hash table states {stated} names, but holds {found}");
+        return Err(Error::malformed(cause).at(header.table as usize + 8));
+    }
+    read_trailers(bytes, &header, reader, contents)
+}
+
+fn read_records(item: &Item<'_>, spec: &IndexedSpec, records: &mut Records) -> Result<()> {
+    const WHAT: &str = "a record";
+    let mut data = item.data;
+    loop {
+        let offset = data.offset();
+        let hash = data.u64(WHAT)?.into();
+        let count =
+            if spec.counts_counters { data.u64(WHAT)? } else { data.rest().len() as u64 / 8 };
+        if count == 0 || item.name.is_empty() {
+            return Err(Error::malformed("it has no counters or no name").at(offset));
+        }
+        records.push(NameId::PENDING, hash, words(data.array(count, 8, "the counters")?))?;
+        match spec.bitmap {
+            BitmapForm::Absent => {}
+            BitmapForm::WordPerByte => {
+                let size = data.u64(WHAT)?;
+                records.attach_bitmap(
+                    words(data.array(size, 8, "a bitmap")?).map(|word| word as u8),
+                )?;
+            }
+            BitmapForm::Packed => {
+                records.attach_bitmap(padded(&mut data, "a bitmap")?.rest().iter().copied())?;
+                records.attach_uniformity(padded(&mut data, "the uniformity bits")?.rest())?;
+            }
+        }
+        if spec.value_kinds > 0 {
+            let block = ValueBlock::parse(&mut data)?;
+            for kind in ValueKind::ALL {
+                block.sites(kind).try_for_each(|site| records.attach_site(kind, site))?;
+            }
+        }
+        if data.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+#[inline]
+fn words(array: Cursor<'_>) -> impl ExactSizeIterator<Item = u64> {
+    array.rest().as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+}
+
+/// A size, that many bytes, and padding.
+fn padded<'a>(cursor: &mut Cursor<'a>, what: &str) -> Result<Cursor<'a>> {
+    let size = cursor.u64(what)?;
+    let bytes = cursor.section(size, what)?;
+    cursor.skip_padding(size, what)?;
+    Ok(bytes)
+}
+
+fn name_records(
+    bytes: &[u8],
+    names: &[(Guid, &[u8])],
+    row_ends: &[usize],
+    reader: &mut Reader<'_>,
+    records: &mut Records,
+) -> Result<()> {
+    let ids = reader.pool.intern_claimed(names).inspect_err(|_| records.truncate(0))?;
+    let mut item = 0;
+    for (row, name) in records.names_mut().enumerate() {
+        item += usize::from(row == row_ends[item]);
+        *name = ids[item].unwrap_or(NameId::PENDING);
+    }
+    if ids.contains(&None) {
+        records.retain(|name| name != NameId::PENDING);
+    }
+    for (&(guid, name), _) in names.iter().zip(ids).filter(|(_, id)| id.is_none()) {
+        let cause =
+            format!("the name {} does not have the GUID {guid} stored with it", quoted(name));
+        let error = Error::malformed(cause).at(name.as_ptr().addr() - bytes.as_ptr().addr());
+        reader.forgive(error, |losses| losses.dropped_records += 1)?;
+    }
+    Ok(())
+}
+
+fn read_trailers(
+    bytes: &[u8],
+    header: &Header,
+    reader: &Reader<'_>,
+    contents: &mut Contents,
+) -> Result<()> {
+    if let Some(offset) = header.offset_of(Trailer::BinaryIds) {
+        const WHAT: &str = "the binary ids";
+        contents.binary_ids = binary_ids::read(padded(&mut seek(bytes, offset, WHAT)?, WHAT)?)?;
+    }
+    if let Some(offset) = header.offset_of(Trailer::VtableNames) {
+        const WHAT: &str = "the vtable names";
+        let packed = padded(&mut seek(bytes, offset, WHAT)?, WHAT)?;
+        contents.vtables.extend_from_packed(packed, reader.limits)?;
+    }
+    if let Some(offset) =
+        header.offset_of(Trailer::Traces).filter(|_| header.flags.has(Flags::TEMPORAL))
+    {
+        const WHAT: &str = "the temporal traces";
+        let mut section = seek(bytes, offset, WHAT)?;
+        let count = section.u64(WHAT)?;
+        contents.traces_seen = section.u64(WHAT)?;
+        for _ in 0..count {
+            let (weight, length) = (section.u64(WHAT)?, section.u64(WHAT)?);
+            let functions = words(section.array(length, 8, WHAT)?).map(Guid::from).collect();
+            contents.traces.push(Trace { weight, functions });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! Writing an indexed file. All sizes are worked out first, so the output needs no seeking.
+
+use std::io::Write;
+use std::ops::Range;
+
+use super::buckets::Buckets;
+use super::header::{Header, summary_words};
+use crate::bytes::padding;
+use crate::error::{Error, Result};
+use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
+use crate::format::write::Selection;
+use crate::format::{binary_ids, value_block};
+use crate::names::Compression;
+use crate::parallel;
+use crate::profile::{Flags, RecordData};
+
+/// Buckets encoded in one go: few enough to stay in the processor's cache.
+const PIECE: usize = 2048;
+/// Pieces encoded while the ones before them are written.
+const ROUND: usize = 16;
+
+pub(in crate::format) fn write(
+    selection: &Selection<'_>,
+    spec: &'static IndexedSpec,
+    flags: Flags,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let mut header = Header { spec, flags, table: 0, trailers: vec![0; spec.trailers.len()] };
+    let encoder = Encoder { selection, spec };
+    let ((summaries, item_bytes), buckets) = parallel::join(
+        || (header.summarize(selection.records()), encoder.item_bytes()),
+        || Buckets::new((0..selection.len()).map(|name| selection.name(name).guid().into())),
+    );
+    let used_buckets =
+        (0..buckets.len()).filter(|&at| buckets.names_in(at).next().is_some()).count();
+    let payload_start = header.size_with_summaries() as u64;
+    let payload_end = payload_start + item_bytes? + 2 * used_buckets as u64;
+    header.table = payload_end + padding(payload_end);
+    let trailers = encoder.trailers(header.table + 8 * (2 + buckets.len() as u64), &mut header);
+
+    let mut front = Vec::new();
+    put_words(
+        &mut front,
+        header.words().into_iter().chain(summaries.iter().flat_map(summary_words)),
+    );
+    out.write_all(&front)?;
+    let mut table = vec![0; padding(payload_end) as usize];
+    table.reserve(8 * (2 + buckets.len()));
+    put_words(&mut table, [buckets.len() as u64, selection.len() as u64]);
+    let mut offset = payload_start;
+    let pieces: Vec<_> = (0..buckets.len())
+        .step_by(PIECE)
+        .map(|start| start..buckets.len().min(start + PIECE))
+        .collect();
+    parallel::pipeline(
+        pieces.chunks(ROUND),
+        |range| encoder.piece(&buckets, range.clone()),
+        |piece| -> Result<()> {
+            let Piece { bytes, starts } = piece?;
+            put_words(
+                &mut table,
+                starts.iter().map(|start| start.map_or(0, |at| offset + at as u64)),
+            );
+            offset += bytes.len() as u64;
+            Ok(out.write_all(&bytes)?)
+        },
+    )?;
+    assert_eq!(offset, payload_end, "items must have the sizes worked out for them");
+    out.write_all(&table)?;
+    Ok(out.write_all(&trailers)?)
+}
+
+/// Some consecutive buckets, and where each one that has items starts.
+struct Piece {
+    bytes: Vec<u8>,
+    starts: Vec<Option<usize>>,
+}
+
+struct Encoder<'a> {
+    selection: &'a Selection<'a>,
+    spec: &'static IndexedSpec,
+}
+
+impl Encoder<'_> {
+    fn item_bytes(&self) -> Result<u64> {
+        let names = (0..self.selection.len()).map(|name| self.selection.name(name).bytes().len());
+        let mut total: u64 = names.map(|length| 24 + length as u64).sum();
+        for record in self.selection.records() {
+            let size = u32::try_from(self.record_size(record));
+            total += u64::from(size.map_err(|_| Error::too_large("a record exceeds 4 GiB"))?);
+        }
+        Ok(total)
+    }
+
+    #[inline]
+    fn record_size(&self, record: RecordData<'_>) -> usize {
+        let packed = |bytes: &[u8]| 8 + bytes.len().next_multiple_of(8);
+        let bitmap = match self.spec.bitmap {
+            BitmapForm::Absent => 0,
+            BitmapForm::WordPerByte => 8 + 8 * record.bitmap().len(),
+            BitmapForm::Packed => packed(record.bitmap()) + packed(record.uniformity()),
+        };
+        16 + 8 * record.counters.len() + bitmap + value_block::size(record, self.spec.value_kinds)
+    }
+
+    fn piece(&self, buckets: &Buckets, range: Range<usize>) -> Result<Piece> {
+        let placed = range.clone().flat_map(|at| buckets.names_in(at).map(move |name| (at, name)));
+        let placed: Vec<(usize, u32)> = placed.collect();
+        let items = self.selection.gather(placed.iter().map(|&(_, name)| name as usize));
+        let mut piece =
+            Piece { bytes: Vec::with_capacity(256 * items.len()), starts: vec![None; range.len()] };
+        let out = &mut piece.bytes;
+        let mut items = items.into_iter();
+        for bucket in placed.chunk_by(|a, b| a.0 == b.0) {
+            piece.starts[bucket[0].0 - range.start] = Some(out.len());
+            let count = u16::try_from(bucket.len()).map_err(|_| {
+                Error::too_large("over 65535 names fall in one bucket of the hash table")
+            })?;
+            out.extend(count.to_le_bytes());
+            for (name, rows) in items.by_ref().take(bucket.len()) {
+                let records = rows.map(|row| self.selection.profile.contents.records.get(row));
+                let size: usize = records.clone().map(|record| self.record_size(record)).sum();
+                put_words(out, [name.guid().into(), name.bytes().len() as u64, size as u64]);
+                out.extend_from_slice(name.bytes());
+                records.for_each(|record| self.put_record(record, out));
+            }
+        }
+        Ok(piece)
+    }
+
+    #[inline]
+    fn put_record(&self, record: RecordData<'_>, out: &mut Vec<u8>) {
+        put_words(out, [record.hash.into(), record.counters.len() as u64]);
+        put_words(out, record.counters.iter().copied());
+        match self.spec.bitmap {
+            BitmapForm::Absent => {}
+            BitmapForm::WordPerByte => {
+                put_words(out, [record.bitmap().len() as u64]);
+                put_words(out, record.bitmap().iter().map(|&byte| byte.into()));
+            }
+            BitmapForm::Packed => {
+                put_padded(out, record.bitmap());
+                put_padded(out, record.uniformity());
+            }
+        }
+        value_block::encode(record, self.spec.value_kinds, out);
+    }
+
+    /// Encodes what follows the hash table at `start`, and enters the offsets in `header`.
+    fn trailers(&self, start: u64, header: &mut Header) -> Vec<u8> {
+        let contents = &self.selection.profile.contents;
+        let mut out = Vec::new();
+        for trailer in [Trailer::BinaryIds, Trailer::VtableNames, Trailer::Traces] {
+            let Some(slot) = self.spec.trailers.iter().position(|&known| known == trailer) else {
+                continue;
+            };
+            let offset = start + out.len() as u64;
+            match trailer {
+                Trailer::BinaryIds => {
+                    put_padded(&mut out, &binary_ids::encode(&contents.binary_ids))
+                }
+                Trailer::VtableNames => {
+                    put_padded(&mut out, &self.selection.vtables.encode(Compression::Zlib))
+                }
+                Trailer::Traces if header.flags.has(Flags::TEMPORAL) => {
+                    put_words(&mut out, [contents.traces.len() as u64, contents.traces_seen]);
+                    for trace in &contents.traces {
+                        put_words(&mut out, [trace.weight, trace.functions.len() as u64]);
+                        put_words(&mut out, trace.functions.iter().map(|&guid| guid.into()));
+                    }
+                }
+                Trailer::Traces | Trailer::MemoryProfile => continue,
+            }
+            header.trailers[slot] = offset;
+        }
+        out
+    }
+}
+
+#[inline]
+fn put_words(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
+    words.into_iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
+}
+
+fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_words(out, [bytes.len() as u64]);
+    out.extend_from_slice(bytes);
+    out.resize(out.len() + padding(bytes.len() as u64) as usize, 0);
+}

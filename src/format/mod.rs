@@ -1,0 +1,73 @@
+//! The raw, indexed and text forms of instrumentation profiles.
+
+mod binary_ids;
+mod choice;
+pub(crate) mod indexed;
+pub(crate) mod raw;
+mod reader;
+pub(crate) mod text;
+mod value_block;
+pub(crate) mod version;
+mod write;
+
+pub(crate) use reader::{Losses, Reader};
+pub(crate) use version::RawVersion;
+pub use version::{IndexedVersion, LlvmRelease};
+pub use write::WriteOptions;
+
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::names::NamePool;
+use crate::profile::Profile;
+
+const MEMPROF_MAGIC: u64 = 0xff6d_7072_6f66_7281;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// No bytes at all, as a process leaves that dies before it writes.
+    Empty,
+    Raw,
+    Indexed,
+    Text,
+}
+
+impl Form {
+    /// Tells the form by content. Anything that looks like text passes for a text profile.
+    pub(crate) fn of(bytes: &[u8]) -> Result<Form> {
+        // A file cut inside its magic is still of that form, and is reported as truncated.
+        let head = &bytes[..bytes.len().min(8)];
+        let is_text = |&byte: &u8| byte >= b' ' || byte.is_ascii_whitespace();
+        if head.is_empty() {
+            Ok(Form::Empty)
+        } else if raw::is_magic(head) {
+            Ok(Form::Raw)
+        } else if indexed::MAGIC.to_le_bytes().starts_with(head) {
+            Ok(Form::Indexed)
+        } else if head == MEMPROF_MAGIC.to_le_bytes() {
+            Err(memprof_refusal())
+        } else if head.iter().all(is_text) && !head.starts_with(b"\xff") {
+            Ok(Form::Text)
+        } else {
+            let cause = format!("not a raw, indexed or text profile: it starts with {head:02x?}");
+            Err(Error::malformed(cause).at(0).help(match head {
+                [0, 0, 0, 0, ..] => {
+                    "zeros are what a crash or a full disk leaves; run the program again"
+                }
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "this is UTF-16 text; save it as UTF-8",
+                _ => "give a .profraw, .profdata or .proftext file, unpacked",
+            }))
+        }
+    }
+}
+
+fn memprof_refusal() -> Error {
+    Error::unsupported("this is a MemProf memory profile, which pgokit does not handle")
+        .help("use llvm-profdata for it")
+}
+
+/// Reads a profile as its file has it: records in file order, and repeated if they are there.
+pub(crate) fn read(bytes: &[u8], limits: &Limits) -> Result<Profile> {
+    let pool = NamePool::default();
+    let contents = Reader::new(&pool, limits).allowing_absurd_counts().read(bytes)?;
+    Ok(Profile { names: pool.into_table(), contents, in_file_order: true })
+}

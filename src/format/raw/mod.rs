@@ -1,0 +1,48 @@
+//! Raw profiles: memory dumps of a process, one segment per instrumented binary.
+
+mod addresses;
+mod layout;
+mod read;
+mod segment;
+mod segment_names;
+
+use std::sync::Arc;
+
+pub(crate) use addresses::Addresses;
+pub(crate) use layout::{Extent, Machine, RawRecord, RecordLayout};
+pub(crate) use read::{ABSURD_COUNT, NamedSegment, read};
+pub(crate) use segment::{Segment, name_sections};
+
+use crate::bytes::ByteOrder;
+use crate::error::Result;
+use crate::names::NameTable;
+
+const MAGIC_64: u64 = 0xff6c_7072_6f66_7281;
+const MAGIC_32: u64 = 0xff6c_7072_6f66_5281;
+
+const MAGICS: [([u8; 8], Machine); 4] = [
+    (MAGIC_64.to_le_bytes(), Machine { order: ByteOrder::Little, pointer_size: 8 }),
+    (MAGIC_32.to_le_bytes(), Machine { order: ByteOrder::Little, pointer_size: 4 }),
+    (MAGIC_64.to_be_bytes(), Machine { order: ByteOrder::Big, pointer_size: 8 }),
+    (MAGIC_32.to_be_bytes(), Machine { order: ByteOrder::Big, pointer_size: 4 }),
+];
+
+/// Whether `head` is a raw magic, or the start of one.
+pub(super) fn is_magic(head: &[u8]) -> bool {
+    MAGICS.iter().any(|(magic, _)| magic.starts_with(head))
+}
+
+/// The records and names that a correlated build keeps in its binary instead of its profiles.
+#[derive(Debug, Default)]
+pub(crate) struct Correlated {
+    pub(crate) names: NameTable,
+    /// Extents count from the start of the binary's counter and bitmap sections. Their value
+    /// sites stay empty, because a correlated profile has no value data.
+    pub(crate) records: Vec<RawRecord>,
+}
+
+pub(crate) trait Correlator: Send + Sync {
+    /// The records for a segment that has counters but not all of their records. The answer must
+    /// depend only on the segment's version, flags, build ids and section sizes.
+    fn correlate(&self, segment: &Segment<'_>) -> Result<Arc<Correlated>>;
+}

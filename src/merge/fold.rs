@@ -1,0 +1,222 @@
+//! The general path of a merge: records are added one by one, by name and function hash.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use hashbrown::HashMap;
+
+use super::site_totals::SiteTotals;
+use crate::error::{Result, quoted};
+use crate::names::{NameId, NameTable};
+use crate::profile::{FunctionHash, MAX_COUNT, Pseudo, RecordData, Records, ValueCount, ValueKind};
+use crate::warning::Warning;
+
+/// A file stores a site's number of entries in one byte.
+const MAX_SITE_ENTRIES: usize = 255;
+const MAX_WARNINGS: usize = 20;
+const NO_ROW: u32 = u32::MAX;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Counters,
+    Pseudo,
+    Bitmap,
+    Sites,
+    Overflow,
+}
+
+impl Trouble {
+    fn describe(self) -> &'static str {
+        match self {
+            Trouble::Counters => {
+                "has the same hash as an earlier record but another number of counters (counter mismatch), and is dropped; do the inputs come from different builds?"
+            }
+            Trouble::Pseudo => {
+                "has real counts in one input and a pseudo count in another; the earlier is kept"
+            }
+            Trouble::Bitmap => {
+                "has another bitmap size than an earlier record; only its counters are added"
+            }
+            Trouble::Sites => {
+                "has another number of value sites than an earlier record; those values are dropped"
+            }
+            Trouble::Overflow => "has a counter overflow; the sum stops at 2^64-3",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Fold {
+    records: Records,
+    /// By name, the row of the first record with that name.
+    first_rows: Vec<u32>,
+    other_rows: HashMap<(NameId, FunctionHash), u32>,
+    /// A site that only one record fed keeps its entries, and their order, in `records`.
+    is_site_summed: Vec<bool>,
+    site_totals: SiteTotals,
+    entries: Vec<ValueCount>,
+    /// By row, with the first input that caused it.
+    troubles: BTreeMap<(u32, Trouble), Option<usize>>,
+}
+
+impl Fold {
+    /// Checks that `incoming` would fit even if all of it were new, so that `add` cannot fail.
+    pub(super) fn check_room_for(&self, incoming: &Records) -> Result<()> {
+        self.records.check_room_for(incoming)
+    }
+
+    pub(super) fn add(&mut self, incoming: Records, weight: NonZeroU64, input: Option<usize>) {
+        let names = incoming.iter().map(|record| record.name.index() + 1).max().unwrap_or(0);
+        self.first_rows.resize(names.max(self.first_rows.len()), NO_ROW);
+        if self.records.is_empty() && weight == NonZeroU64::MIN {
+            return self.adopt(incoming, input);
+        }
+        for record in incoming.iter() {
+            match self.claim_row(record.name, record.hash, self.records.len() as u32) {
+                Some(row) => self.add_to(row, record, weight.get(), input),
+                None => self.insert(record, weight.get()),
+            }
+        }
+    }
+
+    /// Takes the first input's columns as they are, and folds only its repeated records.
+    fn adopt(&mut self, incoming: Records, input: Option<usize>) {
+        let mut repeated = Records::default();
+        self.records = incoming;
+        let mut kept = 0;
+        for row in 0..self.records.len() {
+            let (name, hash) = self.records.key(row);
+            // Rows move up as repeated ones are dropped, and `claim_row` must see them there.
+            self.records.copy_row(row, kept);
+            let is_new = self.claim_row(name, hash, kept as u32).is_none();
+            if !is_new {
+                repeated
+                    .push_copy(name, self.records.get(kept))
+                    .expect("a part fits where the whole did");
+            }
+            kept += usize::from(is_new);
+        }
+        self.records.truncate(kept);
+        if !repeated.is_empty() {
+            self.add(repeated, NonZeroU64::MIN, input);
+        }
+    }
+
+    /// The row that has this name and hash. If there is none, it will be `new_row`.
+    #[inline]
+    fn claim_row(&mut self, name: NameId, hash: FunctionHash, new_row: u32) -> Option<u32> {
+        let first = &mut self.first_rows[name.index()];
+        let row = if *first == NO_ROW {
+            *first = new_row;
+            new_row
+        } else if self.records.key(*first as usize).1 == hash {
+            *first
+        } else {
+            *self.other_rows.entry((name, hash)).or_insert(new_row)
+        };
+        (row != new_row).then_some(row)
+    }
+
+    fn insert(&mut self, record: RecordData<'_>, weight: u64) {
+        let (row, first_site) = (self.records.len(), self.records.site_count());
+        self.records.push_copy(record.name, record).expect("`check_room_for` was called");
+        if weight == 1 || Pseudo::of(record.counters).is_some() {
+            return;
+        }
+        self.records.counters_mut(row).fill(0);
+        self.add_counters(row as u32, record.counters, weight);
+        for entry in self.records.entries_from_mut(first_site) {
+            entry.count = entry.count.saturating_mul(weight);
+        }
+    }
+
+    #[inline]
+    fn add_to(&mut self, row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
+        let known = self.records.get(row as usize);
+        let has_extra = known.has_extra() || record.has_extra();
+        if known.counters.len() != record.counters.len() {
+            return self.note(row, Trouble::Counters, input);
+        }
+        match (Pseudo::of(known.counters), Pseudo::of(record.counters)) {
+            (None, None) => {}
+            (Some(_), Some(Pseudo::Hot)) => {
+                return self.records.counters_mut(row as usize)[0] = u64::MAX;
+            }
+            (Some(_), Some(Pseudo::Warm)) => return,
+            _ => return self.note(row, Trouble::Pseudo, input),
+        }
+        self.add_counters(row, record.counters, weight);
+        if has_extra {
+            self.add_extra(row, record, weight, input);
+        }
+    }
+
+    #[inline]
+    fn add_counters(&mut self, row: u32, counters: &[u64], weight: u64) {
+        let mut has_overflowed = false;
+        for (total, &count) in self.records.counters_mut(row as usize).iter_mut().zip(counters) {
+            let sum = total.saturating_add(count.saturating_mul(weight));
+            has_overflowed |= sum > MAX_COUNT;
+            *total = sum.min(MAX_COUNT);
+        }
+        if has_overflowed {
+            // Which input tips a sum over depends on how the threads grouped them.
+            self.note(row, Trouble::Overflow, None);
+        }
+    }
+
+    fn add_extra(&mut self, row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
+        let bitmap = self.records.bitmap_mut(row as usize);
+        if bitmap.len() != record.bitmap().len() {
+            return self.note(row, Trouble::Bitmap, input);
+        }
+        bitmap.iter_mut().zip(record.bitmap()).for_each(|(total, byte)| *total |= byte);
+        let uniformity = self.records.uniformity_mut(row as usize);
+        uniformity.iter_mut().zip(record.uniformity()).for_each(|(total, byte)| *total &= byte);
+        self.is_site_summed.resize(self.records.site_count(), false);
+        for kind in ValueKind::ALL {
+            let sites = self.records.get(row as usize).site_ids(kind);
+            if sites.len() != record.site_ids(kind).len() {
+                self.note(row, Trouble::Sites, input);
+                continue;
+            }
+            for (site, incoming) in sites.zip(record.sites(kind)) {
+                let is_first_sum = !std::mem::replace(&mut self.is_site_summed[site], true);
+                let original = if is_first_sum { self.records.site(site) } else { &[] };
+                for (entries, weight) in [(original, 1), (incoming, weight)] {
+                    entries.clone_into(&mut self.entries);
+                    self.site_totals.add(site, &mut self.entries, weight);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn note(&mut self, row: u32, trouble: Trouble, input: Option<usize>) {
+        self.troubles.entry((row, trouble)).or_insert(input);
+    }
+
+    /// The records by name and hash, with each site's commonest values first.
+    pub(super) fn finish(mut self, names: &NameTable, warnings: &mut Vec<Warning>) -> Records {
+        for (&(row, trouble), input) in self.troubles.iter().take(MAX_WARNINGS) {
+            let name = quoted(names.bytes(self.records.key(row as usize).0));
+            let warning = Warning::new(format!("function {name} {}", trouble.describe()));
+            warnings.push(input.iter().fold(warning, |warning, &input| warning.about(input)));
+        }
+        if let Some(more @ 1..) = self.troubles.len().checked_sub(MAX_WARNINGS) {
+            warnings.push(Warning::new(format!("and {more} more mismatches or overflows")));
+        }
+        let mut totals = self.site_totals.into_sorted();
+        self.records.edit_sites(|site, entries| {
+            if self.is_site_summed.get(site) == Some(&true) {
+                entries.clear();
+                entries.extend(totals.take(site));
+            }
+            entries.sort_by_key(|entry| Reverse(entry.count));
+            entries.truncate(MAX_SITE_ENTRIES);
+        });
+        self.records.sort(names);
+        self.records
+    }
+}

@@ -1,0 +1,1 @@
+//! The fast path and the threads, against the general path on one thread.

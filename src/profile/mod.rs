@@ -1,0 +1,108 @@
+//! An instrumentation profile in memory.
+
+mod flags;
+mod record;
+mod records;
+mod sort;
+pub(crate) mod summary;
+
+use std::collections::BTreeSet;
+
+pub(crate) use flags::Flags;
+pub use record::{FunctionHash, Record, ValueCount, ValueKind};
+pub(crate) use record::{MAX_COUNT, Pseudo, RecordData};
+pub(crate) use records::Records;
+
+use crate::guid::Guid;
+use crate::names::{Name, NameTable};
+
+/// The format that some of a profile's data was read from. It hints at the compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    Raw(crate::format::RawVersion),
+    Indexed(crate::format::IndexedVersion),
+    Text,
+}
+
+/// The order in which one run first called its functions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Trace {
+    pub(crate) weight: u64,
+    pub(crate) functions: Vec<Guid>,
+}
+
+/// All of a profile but its function names, which the inputs of a merge share.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Contents {
+    pub(crate) flags: Flags,
+    pub(crate) origins: BTreeSet<Origin>,
+    pub(crate) records: Records,
+    pub(crate) vtables: NameTable,
+    pub(crate) traces: Vec<Trace>,
+    /// How many traces `traces` is a sample of.
+    pub(crate) traces_seen: u64,
+    pub(crate) binary_ids: Vec<Vec<u8>>,
+}
+
+/// The counters and value profiles of a program's functions.
+///
+/// ```
+/// use pgokit::{Guid, Profile, WriteOptions};
+/// let profile = Profile::parse(b":ir\nmain\n42\n2\n10\n3\n")?;
+/// let main = profile.lookup(Guid::of(b"main")).next().unwrap();
+/// assert_eq!(main.counters(), [10, 3]);
+///
+/// let mut profdata = Vec::new();
+/// profile.write(&mut profdata, &WriteOptions::indexed())?;
+/// # Ok::<(), pgokit::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// May hold names that no record has.
+    pub(crate) names: NameTable,
+    pub(crate) contents: Contents,
+    /// Straight from `format::read`, records are in file order and may repeat. Users never get
+    /// such a profile, and it can be neither written nor searched.
+    pub(crate) in_file_order: bool,
+}
+
+impl Profile {
+    /// The records, by name and then function hash. Each such pair occurs once.
+    pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
+        (0..self.contents.records.len()).map(|row| self.record(row))
+    }
+
+    /// The records of the names with this GUID.
+    pub fn lookup(&self, guid: Guid) -> impl Iterator<Item = Record<'_>> {
+        assert!(!self.in_file_order, "only a merged profile can be searched");
+        self.names.lookup(guid).flat_map(|name| {
+            let records = &self.contents.records;
+            let first = records.partition_point(|id| self.names.bytes(id) < name.bytes());
+            let rest = (first..records.len()).map(|row| self.record(row));
+            rest.take_while(move |record| record.name() == name)
+        })
+    }
+
+    /// The names of the vtables that [`ValueKind::Vtable`] sites refer to, if the inputs had them.
+    pub fn vtables(&self) -> &NameTable {
+        &self.contents.vtables
+    }
+
+    #[inline]
+    pub(crate) fn record(&self, row: usize) -> Record<'_> {
+        Record::new(&self.names, self.contents.records.get(row))
+    }
+
+    /// The function or vtable with this GUID, among all names that came with the profile.
+    pub(crate) fn name_of(&self, guid: Guid) -> Option<Name<'_>> {
+        self.names.lookup(guid).chain(self.contents.vtables.lookup(guid)).next()
+    }
+
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(Name<'_>) -> bool) {
+        self.contents.records.retain(|id| keep(self.names.get(id)));
+    }
+
+    pub(crate) fn flags(&self) -> Flags {
+        self.contents.flags
+    }
+}

@@ -1,0 +1,232 @@
+//! Records as columns. No record owns an allocation.
+
+use std::ops::Range;
+
+use super::record::{FunctionHash, RecordData, ValueCount, ValueKind};
+use crate::error::Result;
+use crate::limits::{index32, reserve};
+use crate::names::NameId;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Appends `items` to a column and returns where they lie.
+    #[inline]
+    fn append<T>(column: &mut Vec<T>, items: impl Iterator<Item = T>, what: &str) -> Result<Span> {
+        let start = column.len() as u32;
+        reserve(column, items.size_hint().0, what)?;
+        column.extend(items);
+        Ok(Span { start, end: index32(column.len(), what)? })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Row {
+    pub(super) hash: FunctionHash,
+    pub(super) name: NameId,
+    counters: Span,
+    /// A position in `extras`, or past its end.
+    extra: u32,
+}
+
+/// What most records lack.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Extra {
+    pub(super) bitmap: Span,
+    pub(super) uniformity: Span,
+    pub(super) sites: [Span; ValueKind::ALL.len()],
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Records {
+    pub(super) rows: Vec<Row>,
+    counters: Vec<u64>,
+    extras: Vec<Extra>,
+    pub(super) bytes: Vec<u8>,
+    sites: Vec<Span>,
+    values: Vec<ValueCount>,
+}
+
+impl Records {
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> RecordData<'_> {
+        let Row { hash, name, counters, extra } = self.rows[row];
+        let counters = &self.counters[counters.range()];
+        RecordData { name, hash, counters, extra: self.extras.get(extra as usize), store: self }
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = RecordData<'_>> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    pub(crate) fn reserve(&mut self, records: usize, counters: usize) -> Result<()> {
+        reserve(&mut self.rows, records, "records")?;
+        reserve(&mut self.counters, counters, "counters")
+    }
+
+    /// Starts a record. The `attach` methods add to the one started last.
+    #[inline]
+    pub(crate) fn push(
+        &mut self,
+        name: NameId,
+        hash: FunctionHash,
+        counters: impl Iterator<Item = u64>,
+    ) -> Result<()> {
+        index32(self.len(), "records")?;
+        let counters = Span::append(&mut self.counters, counters, "counters")?;
+        self.rows.push(Row { hash, name, counters, extra: u32::MAX });
+        Ok(())
+    }
+
+    pub(crate) fn attach_bitmap(&mut self, bytes: impl ExactSizeIterator<Item = u8>) -> Result<()> {
+        if bytes.len() > 0 {
+            self.last_extra().bitmap = Span::append(&mut self.bytes, bytes, "bitmap bytes")?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn attach_uniformity(&mut self, bytes: &[u8]) -> Result<()> {
+        if !bytes.is_empty() {
+            let bytes = bytes.iter().copied();
+            self.last_extra().uniformity = Span::append(&mut self.bytes, bytes, "bitmap bytes")?;
+        }
+        Ok(())
+    }
+
+    /// Adds a site. A record's sites of one kind must come one after another.
+    pub(crate) fn attach_site(
+        &mut self,
+        kind: ValueKind,
+        entries: impl Iterator<Item = ValueCount>,
+    ) -> Result<()> {
+        let entries = Span::append(&mut self.values, entries, "profiled values")?;
+        let site = Span::append(&mut self.sites, [entries].into_iter(), "value sites")?;
+        let sites = &mut self.last_extra().sites[kind as usize];
+        let start = if sites.range().is_empty() { site.start } else { sites.start };
+        *sites = Span { start, end: site.end };
+        Ok(())
+    }
+
+    /// Appends a record of another store under `name`.
+    #[inline]
+    pub(crate) fn push_copy(&mut self, name: NameId, record: RecordData<'_>) -> Result<()> {
+        self.push(name, record.hash, record.counters.iter().copied())?;
+        if record.has_extra() {
+            self.attach_bitmap(record.bitmap().iter().copied())?;
+            self.attach_uniformity(record.uniformity())?;
+            for kind in ValueKind::ALL {
+                record
+                    .sites(kind)
+                    .try_for_each(|site| self.attach_site(kind, site.iter().copied()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the columns' positions would still fit with all of `other` appended.
+    pub(crate) fn check_room_for(&self, other: &Records) -> Result<()> {
+        let sizes = |all: &Records| {
+            [all.counters.len(), all.bytes.len(), all.sites.len(), all.values.len()]
+        };
+        let mut sums = sizes(self).into_iter().zip(sizes(other)).map(|(a, b)| a + b);
+        sums.try_for_each(|sum| index32(sum, "counters, bitmap bytes or values").map(drop))
+    }
+
+    #[inline]
+    pub(crate) fn key(&self, row: usize) -> (NameId, FunctionHash) {
+        (self.rows[row].name, self.rows[row].hash)
+    }
+
+    pub(crate) fn copy_row(&mut self, from: usize, to: usize) {
+        self.rows[to] = self.rows[from];
+    }
+
+    /// The entries of `first_site` and of all sites added after it.
+    pub(crate) fn entries_from_mut(&mut self, first_site: usize) -> &mut [ValueCount] {
+        let start = self.sites.get(first_site).map_or(self.values.len(), |site| site.range().start);
+        &mut self.values[start..]
+    }
+
+    fn last_extra(&mut self) -> &mut Extra {
+        let row = self.rows.last_mut().expect("a record was started");
+        if row.extra == u32::MAX {
+            row.extra = self.extras.len() as u32;
+            self.extras.push(Extra::default());
+        }
+        &mut self.extras[row.extra as usize]
+    }
+
+    /// Forgets the records from `row` on.
+    pub(crate) fn truncate(&mut self, row: usize) {
+        self.rows.truncate(row);
+    }
+
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(NameId) -> bool) {
+        self.rows.retain(|row| keep(row.name));
+    }
+
+    pub(crate) fn partition_point(&self, is_before: impl Fn(NameId) -> bool) -> usize {
+        self.rows.partition_point(|row| is_before(row.name))
+    }
+
+    pub(crate) fn names_mut(&mut self) -> impl Iterator<Item = &mut NameId> {
+        self.rows.iter_mut().map(|row| &mut row.name)
+    }
+
+    #[inline]
+    pub(crate) fn counters_mut(&mut self, row: usize) -> &mut [u64] {
+        &mut self.counters[self.rows[row].counters.range()]
+    }
+
+    pub(crate) fn bitmap_mut(&mut self, row: usize) -> &mut [u8] {
+        self.bytes_mut(row, |extra| extra.bitmap)
+    }
+
+    pub(crate) fn uniformity_mut(&mut self, row: usize) -> &mut [u8] {
+        self.bytes_mut(row, |extra| extra.uniformity)
+    }
+
+    fn bytes_mut(&mut self, row: usize, part: impl Fn(&Extra) -> Span) -> &mut [u8] {
+        let span = self.extras.get(self.rows[row].extra as usize).map(part);
+        &mut self.bytes[span.unwrap_or_default().range()]
+    }
+
+    pub(crate) fn site_count(&self) -> usize {
+        self.sites.len()
+    }
+
+    pub(crate) fn site(&self, site: usize) -> &[ValueCount] {
+        &self.values[self.sites[site].range()]
+    }
+
+    /// Lets `edit` change the entries of each site in turn.
+    pub(crate) fn edit_sites(&mut self, mut edit: impl FnMut(usize, &mut Vec<ValueCount>)) {
+        let old = std::mem::take(&mut self.values);
+        let mut entries = Vec::new();
+        for (site, span) in self.sites.iter_mut().enumerate() {
+            entries.extend(&old[span.range()]);
+            edit(site, &mut entries);
+            let position = |at| u32::try_from(at).expect("fewer than 2^32 values fit in memory");
+            let start = position(self.values.len());
+            self.values.append(&mut entries);
+            *span = Span { start, end: position(self.values.len()) };
+        }
+    }
+}
