@@ -30,6 +30,8 @@ mod demangle;
 #[cfg(feature = "cli")]
 mod layout;
 #[cfg(feature = "cli")]
+mod overlap;
+#[cfg(feature = "cli")]
 mod sample;
 
 #[cfg(test)]

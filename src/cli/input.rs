@@ -1,13 +1,11 @@
 //! Reading the files that the user names. `-` is standard input.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
-use std::ops::Deref;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memmap2::Mmap;
 
 use super::report::{InFile, Result};
 
@@ -16,7 +14,27 @@ pub(super) fn is_standard_stream(path: &Path) -> bool {
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
-    if is_standard_stream(path) { read_all(io::stdin()) } else { fs::read(path) }.in_file(path)
+    let mut bytes = Vec::new();
+    read_into(path, &mut bytes).in_file(path)?;
+    Ok(bytes)
+}
+
+/// Files are read, not mapped: live processes rewrite them, and a mapped file that shrinks kills
+/// its reader. Into a reused buffer, reading is no slower.
+pub(super) fn read_into(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
+    buffer.clear();
+    if is_standard_stream(path) {
+        super::progress::end();
+        io::stdin().read_to_end(buffer)
+    } else {
+        File::open(path)?.read_to_end(buffer)
+    }
+    .map(drop)
+}
+
+/// The first bytes of a file, which tell its form.
+pub(super) fn head(path: &Path) -> io::Result<Vec<u8>> {
+    read_all(File::open(path)?.take(8))
 }
 
 /// Reads a file that people write, for `lines::lines`. Bytes that are not UTF-8 stay as they are.
@@ -40,31 +58,4 @@ pub(super) fn os_string(bytes: &[u8]) -> OsString {
     return std::os::unix::ffi::OsStringExt::from_vec(bytes.to_vec());
     #[cfg(not(unix))]
     String::from_utf8_lossy(bytes).into_owned().into()
-}
-
-/// The contents of a file that is large and read sparsely, such as a program.
-pub(super) enum Contents {
-    Mapped(Mmap),
-    Read(Vec<u8>),
-}
-
-impl Deref for Contents {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        match self {
-            Contents::Mapped(map) => map,
-            Contents::Read(bytes) => bytes,
-        }
-    }
-}
-
-#[allow(unsafe_code)]
-pub(super) fn map(path: &Path) -> Result<Contents> {
-    if is_standard_stream(path) || !path.is_file() {
-        return read(path).map(Contents::Read);
-    }
-    let file = File::open(path).in_file(path)?;
-    // SAFETY: linkers replace their output rather than rewrite it, so the bytes do not change.
-    unsafe { Mmap::map(&file) }.map(Contents::Mapped).in_file(path)
 }

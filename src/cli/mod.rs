@@ -1,14 +1,22 @@
 //! The program: the only part of the crate that opens files, prints or exits.
 
 mod argv;
+mod correlation;
+mod generate;
 mod input;
+mod instr_overlap;
 mod link;
+mod merge;
 mod names;
 mod output;
+mod overlap;
 mod profiles;
+mod progress;
 mod repair;
 mod report;
 mod sample;
+mod show;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -30,11 +38,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Merge(Box<merge::Args>),
+    Show(Box<show::Args>),
+    Overlap(overlap::Args),
+    Verify(verify::Args),
     Names(names::Args),
     #[command(flatten)]
     Repair(repair::Command),
     #[command(flatten)]
     Link(link::Command),
+    #[command(flatten)]
+    Generate(generate::Command),
 }
 
 impl Cli {
@@ -44,6 +58,11 @@ impl Cli {
             None => Limits::default(),
         };
         match self.command {
+            Command::Merge(args) => args.run(&limits),
+            Command::Show(args) => args.run(&limits),
+            Command::Overlap(args) => args.run(&limits),
+            Command::Verify(args) => args.run(&limits),
+            Command::Generate(command) => command.run(Cli::command()),
             Command::Names(args) => args.run(&limits),
             Command::Repair(command) => command.run(&limits),
             Command::Link(command) => command.run(&limits),
@@ -55,7 +74,7 @@ impl Cli {
 pub fn cli_main() -> ExitCode {
     let outcome = argv::normalize(std::env::args_os(), Cli::command()).and_then(|arguments| {
         match Cli::try_parse_from(arguments) {
-            Ok(cli) => cli.run(),
+            Ok(cli) => progress::during(|| cli.run()),
             Err(usage) => {
                 usage.print()?;
                 // clap would exit with 2, but llvm-profdata has 1 for every failure.

@@ -13,6 +13,7 @@ use crate::error::Error;
 
 /// Runs `fill` on standard output. On a terminal, control characters come out escaped.
 pub(super) fn print<T>(fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    super::progress::end();
     let stdout = io::stdout().lock();
     if stdout.is_terminal() {
         return fill(&mut Terminal(stdout));
@@ -53,7 +54,7 @@ fn buffered<T>(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> Result<T>) 
     Ok(value)
 }
 
-pub(super) fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         // Renaming over /dev/null or a FIFO would destroy it.
@@ -79,7 +80,7 @@ pub(super) fn directory_of(path: &Path) -> &Path {
 }
 
 /// Where symbolic links lead, even if no file is there yet.
-fn link_target(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn link_target(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..40 {
         match fs::read_link(&path) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::report::{self, InFile, Result};
 use super::{input, output};
 use crate::error::Error;
+use crate::sample::is_sample_profile;
 use crate::{IndexedVersion, Limits, LlvmRelease, Profile, Warning, WriteOptions, format};
 
 /// Reads a profile of any form, with repeated records summed and all sorted by name.
@@ -27,8 +28,12 @@ pub(super) fn load_in_file_order(path: &Path, limits: &Limits) -> Result<Profile
 }
 
 /// Replaces the error for `bytes` if they are sound, but something else.
-pub(super) fn explain(error: Error, _bytes: &[u8]) -> Error {
-    error
+pub(super) fn explain(error: Error, bytes: &[u8]) -> Error {
+    if !is_sample_profile(bytes) {
+        return error;
+    }
+    Error::invalid_input("this is a sample profile, not an instrumentation profile")
+        .help("`merge`, `show` and `overlap` read it with --sample")
 }
 
 /// Prints warnings, each with the files that it is about.

@@ -85,5 +85,5 @@ fn print(color: AnsiColor, label: &str, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(color.into()));
     let line = format!("{style}{label}:{style:#} {}\n", escape_controls(&message.to_string()));
     // With standard error closed there is nowhere left to complain.
-    let _ = anstream::stderr().write_all(line.as_bytes());
+    let _ = super::progress::suspend(|| anstream::stderr().write_all(line.as_bytes()));
 }

@@ -65,9 +65,35 @@ fn memprof_refusal() -> Error {
         .help("use llvm-profdata for it")
 }
 
+/// Like `read`, but a correlated raw file passes for one with no records.
+pub(crate) fn read_uncorrelated(
+    bytes: &[u8],
+    limits: &Limits,
+    allows_absurd_counts: bool,
+) -> Result<Profile> {
+    struct NoRecords;
+    impl raw::Correlator for NoRecords {
+        fn correlate(&self, _: &raw::Segment<'_>) -> Result<std::sync::Arc<raw::Correlated>> {
+            Ok(Default::default())
+        }
+    }
+    read_with(bytes, limits, Some(&NoRecords), allows_absurd_counts)
+}
+
 /// Reads a profile as its file has it: records in file order, and repeated if they are there.
 pub(crate) fn read(bytes: &[u8], limits: &Limits) -> Result<Profile> {
+    read_with(bytes, limits, None, true)
+}
+
+fn read_with(
+    bytes: &[u8],
+    limits: &Limits,
+    correlator: Option<&dyn raw::Correlator>,
+    allows_absurd_counts: bool,
+) -> Result<Profile> {
     let pool = NamePool::default();
-    let contents = Reader::new(&pool, limits).allowing_absurd_counts().read(bytes)?;
+    let mut reader = Reader::new(&pool, limits).correlating(correlator);
+    reader.allows_absurd_counts = allows_absurd_counts;
+    let contents = reader.read(bytes)?;
     Ok(Profile { names: pool.into_table(), contents, in_file_order: true })
 }

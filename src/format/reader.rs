@@ -54,10 +54,6 @@ impl<'a> Reader<'a> {
         Reader { losses: Some(Losses::default()), ..self }
     }
 
-    pub(super) fn allowing_absurd_counts(self) -> Reader<'a> {
-        Reader { allows_absurd_counts: true, ..self }
-    }
-
     pub(crate) fn read(&mut self, bytes: &[u8]) -> Result<Contents> {
         let mut contents = Contents::default();
         let outcome = match Form::of(bytes)? {

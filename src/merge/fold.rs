@@ -46,7 +46,7 @@ impl Trouble {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Fold {
     records: Records,
     /// By name, the row of the first record with that name.

@@ -124,6 +124,17 @@ impl Merger {
         self.total.finish(self.shared.pool.into_table())
     }
 
+    /// What `finish` would give now.
+    pub(crate) fn snapshot(&mut self) -> Profile {
+        self.total.settle(self.shared.shapes.take_all());
+        self.total.clone().finish(self.shared.pool.with_table(Clone::clone)).0
+    }
+
+    /// The number of inputs offered so far.
+    pub(crate) fn offered(&self) -> usize {
+        self.offered
+    }
+
     /// Has the records named `old` count as `new`. The first such rule for a name holds.
     pub(crate) fn rename(&mut self, old: &[u8], new: &[u8]) -> Result<()> {
         let (old, new) = (self.shared.pool.intern(old)?, self.shared.pool.intern(new)?);

@@ -24,7 +24,7 @@ const UNLIKE: [(Flags, &str); 4] = [
     ),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Modes {
     flags: Flags,
     has_undeclared_input: bool,

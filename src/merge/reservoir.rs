@@ -21,6 +21,7 @@ impl Default for TraceLimits {
 }
 
 /// Each trace draws a random waiting time, shorter the more runs it stands for. The shortest stay.
+#[derive(Clone)]
 pub(super) struct Reservoir {
     limits: TraceLimits,
     /// Waiting time, order of arrival, trace.

@@ -15,7 +15,7 @@ struct Key {
     rank: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct SiteTotals(HashMap<Key, u64>);
 
 impl SiteTotals {

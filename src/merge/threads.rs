@@ -19,8 +19,8 @@ struct Queue {
     is_being_drained: bool,
 }
 
-/// Fills a buffer, which is reused, with an input and returns the part that is the input.
-pub(crate) type Load<'f> = &'f (dyn Fn(usize, &mut Vec<u8>) -> Result<(usize, NonZeroU64)> + Sync);
+/// Fills a buffer, which is reused, with an input and returns its weight.
+type Load<'f> = &'f (dyn Fn(usize, &mut Vec<u8>) -> Result<NonZeroU64> + Sync);
 
 impl Merger {
     /// Does what `add` on each of `count` inputs in turn would, and returns those that failed.
@@ -45,7 +45,7 @@ impl Merger {
                 && input < count
             {
                 let prepared = load(input, &mut buffer)
-                    .and_then(|(length, weight)| shared.prepare(&buffer[..length], weight, worker));
+                    .and_then(|weight| shared.prepare(&buffer, weight, worker));
                 if claimed.load(Ordering::Relaxed) >= count {
                     buffer = Vec::new();
                 }

@@ -13,6 +13,7 @@ use crate::names::NameTable;
 use crate::profile::{Contents, Origin, Profile};
 use crate::warning::Warning;
 
+#[derive(Clone)]
 pub(super) struct Total {
     fold: Fold,
     modes: Modes,

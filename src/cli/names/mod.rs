@@ -1,5 +1,9 @@
 //! `pgokit names`: name tables and GUIDs.
 
+mod list;
+mod resolve;
+mod source;
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -38,6 +42,8 @@ enum Command {
         /// The contents of a name section, or - for standard input
         table: PathBuf,
     },
+    List(list::Args),
+    Resolve(resolve::Args),
     /// Print the GUIDs of names
     #[command(after_help = "Example:\n  pgokit names guid --file src/util.c helper")]
     Guid {
@@ -70,6 +76,8 @@ impl Args {
                     Ok(table.iter().try_for_each(|name| print_line(out, None, name.bytes()))?)
                 })?;
             }
+            Command::List(args) => args.run(limits)?,
+            Command::Resolve(args) => return args.run(limits),
             Command::Guid { file, names } => output::print(|out| {
                 let linkage = if file.is_some() { Linkage::Local } else { Linkage::External };
                 let file = file.unwrap_or_default();

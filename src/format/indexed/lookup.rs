@@ -6,7 +6,10 @@ use super::MAGIC;
 use super::header::Header;
 use crate::bytes::Cursor;
 use crate::error::{Error, Result};
+use crate::format::version::Trailer;
 use crate::guid::Guid;
+use crate::limits::Limits;
+use crate::names::NameTable;
 
 const WHAT: &str = "the hash table";
 
@@ -14,6 +17,7 @@ pub(crate) struct Lookup<R> {
     file: R,
     table: u64,
     buckets: u64,
+    vtable_names: Option<u64>,
 }
 
 impl<R: Read + Seek> Lookup<R> {
@@ -24,8 +28,9 @@ impl<R: Read + Seek> Lookup<R> {
         if !head.starts_with(&MAGIC.to_le_bytes()) {
             return Ok(None);
         }
-        let table = Header::parse(&mut Cursor::new(&head))?.table;
-        let mut lookup = Lookup { file, table, buckets: 0 };
+        let header = Header::parse(&mut Cursor::new(&head))?;
+        let (table, vtable_names) = (header.table, header.offset_of(Trailer::VtableNames));
+        let mut lookup = Lookup { file, table, buckets: 0, vtable_names };
         lookup.buckets = lookup.number(table, 8)?;
         if !lookup.buckets.is_power_of_two() {
             let cause =
@@ -58,6 +63,18 @@ impl<R: Read + Seek> Lookup<R> {
         }
         names.sort_unstable();
         Ok(names)
+    }
+
+    pub(crate) fn vtables(&mut self, limits: &Limits) -> Result<NameTable> {
+        let mut table = NameTable::default();
+        if let Some(offset) = self.vtable_names {
+            let size = self.number(offset, 8)?;
+            table.extend_from_packed(
+                Cursor::starting_at(&self.bytes(offset + 8, size)?, offset as usize + 8),
+                limits,
+            )?;
+        }
+        Ok(table)
     }
 
     fn number(&mut self, offset: u64, size: u64) -> Result<u64> {

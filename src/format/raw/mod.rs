@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) use addresses::Addresses;
 pub(crate) use layout::{Extent, Machine, RawRecord, RecordLayout};
 pub(crate) use read::{ABSURD_COUNT, NamedSegment, read};
-pub(crate) use segment::{Segment, name_sections};
+pub(crate) use segment::{Segment, is_whole, name_sections};
 
 use crate::bytes::ByteOrder;
 use crate::error::Result;
@@ -30,6 +30,14 @@ const MAGICS: [([u8; 8], Machine); 4] = [
 /// Whether `head` is a raw magic, or the start of one.
 pub(super) fn is_magic(head: &[u8]) -> bool {
     MAGICS.iter().any(|(magic, _)| magic.starts_with(head))
+}
+
+/// The byte order of a file's numbers; little-endian unless it is a big-endian raw file.
+pub(crate) fn byte_order(bytes: &[u8]) -> ByteOrder {
+    MAGICS
+        .iter()
+        .find(|(magic, _)| bytes.starts_with(magic))
+        .map_or(ByteOrder::Little, |(_, machine)| machine.order)
 }
 
 /// The records and names that a correlated build keeps in its binary instead of its profiles.

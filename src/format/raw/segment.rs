@@ -164,20 +164,30 @@ pub(super) fn explain(error: Error) -> Error {
     }
 }
 
-/// The packed function names and vtable names of each segment of a raw file.
-pub(crate) fn name_sections(bytes: &[u8]) -> Result<Vec<[Cursor<'_>; 2]>> {
+fn segments(bytes: &[u8]) -> Result<Vec<Segment<'_>>> {
     let mut file = Cursor::new(bytes);
-    let mut sections = Vec::new();
+    let mut segments = Vec::new();
     while !file.is_empty() {
-        let segment = Segment::parse(&mut file).map_err(explain)?;
-        if segment.is_correlated() && segment.names.is_empty() {
-            return Err(super::read::missing_binary(&segment));
-        }
+        let segment = Segment::parse(&mut file)?;
         for record in segment.records().filter(RawRecord::has_sites) {
-            Segment::next_values(&mut file, record.sites).map_err(explain)?;
+            Segment::next_values(&mut file, record.sites)?;
         }
-        sections.push([segment.names, segment.vtable_names]);
+        segments.push(segment);
         file.skip_zeros();
     }
-    Ok(sections)
+    Ok(segments)
+}
+
+/// Whether a raw file has all that its headers and records announce.
+pub(crate) fn is_whole(bytes: &[u8]) -> bool {
+    segments(bytes).is_ok()
+}
+
+/// The packed function names and vtable names of each segment of a raw file.
+pub(crate) fn name_sections(bytes: &[u8]) -> Result<Vec<[Cursor<'_>; 2]>> {
+    let segments = segments(bytes).map_err(explain)?;
+    match segments.iter().find(|segment| segment.is_correlated() && segment.names.is_empty()) {
+        Some(segment) => Err(super::read::missing_binary(segment)),
+        None => Ok(segments.iter().map(|segment| [segment.names, segment.vtable_names]).collect()),
+    }
 }

@@ -1,0 +1,44 @@
+//! `pgokit merge` for instrumentation profiles.
+
+use super::inputs::Input;
+use super::job::Job;
+use crate::cli::report::Result;
+use crate::error::Error;
+use crate::limits::Limits;
+
+#[derive(clap::Args)]
+#[group(id = "instrumentation")]
+#[command(next_help_heading = "Instrumentation profiles")]
+pub(in crate::cli) struct Args {
+    /// Leave out the functions that never ran; for coverage, not for PGO
+    #[arg(long)]
+    pub(in crate::cli) sparse: bool,
+    /// Keep the names of vtables in the output
+    #[arg(long)]
+    pub(super) keep_vtable_symbols: bool,
+    /// Keep all that can be trusted of damaged inputs, and report the rest
+    #[arg(long)]
+    pub(super) salvage: bool,
+    /// Cut temporal traces to this many functions [default: 10000]
+    #[arg(long, value_name = "N")]
+    pub(super) temporal_profile_max_trace_length: Option<usize>,
+    /// Keep a sample of at most this many temporal traces [default: 100]
+    #[arg(long, value_name = "N")]
+    pub(super) temporal_profile_trace_reservoir_size: Option<usize>,
+    /// LLVM's spelling of --indexed-version 11 --lossy
+    #[arg(long, hide = true, conflicts_with_all = ["text", "llvm", "indexed_version"])]
+    pub(super) write_prev_version: bool,
+}
+
+pub(super) fn run(args: &super::Args, mut inputs: Vec<Input>, limits: &Limits) -> Result<()> {
+    let mut binaries = args.correlation.open(limits)?;
+    inputs.append(&mut binaries.inputs);
+    let mut job = Job::new(args, &binaries, limits, inputs.len() == 1)?;
+    job.add(&inputs);
+    if job.inputs() == 0 {
+        let help = "name profiles, a directory that holds some, or a list with -f";
+        return Err(Error::invalid_input("no input files").help(help).into());
+    }
+    job.verdict()?;
+    job.finish()
+}

@@ -1,0 +1,53 @@
+//! The names in any file that has some.
+
+use std::path::Path;
+
+use crate::cli::input;
+use crate::cli::report::{self, InFile, Result};
+use crate::format::{self, Form, raw};
+use crate::sample::{SampleProfile, is_sample_profile};
+use crate::{Limits, NameTable, Profile};
+
+#[derive(Default)]
+pub(super) struct Names {
+    pub(super) functions: NameTable,
+    pub(super) vtables: NameTable,
+}
+
+impl Names {
+    /// Packed tables keep their order and duplicates; other profiles give their names sorted.
+    pub(super) fn load(path: &Path, limits: &Limits) -> Result<Names> {
+        Names::of(path, &input::read(path)?, limits).in_file(path)
+    }
+
+    fn of(path: &Path, bytes: &[u8], limits: &Limits) -> Result<Names> {
+        let mut names = Names::default();
+        if is_sample_profile(bytes) {
+            let profile = SampleProfile::parse(bytes, limits)?;
+            let all = profile.names();
+            all.iter()
+                .filter_map(|name| name.bytes)
+                .try_for_each(|name| names.functions.intern(name).map(drop))?;
+            if let unnamed @ 1.. = all.len() - names.functions.len() {
+                report::warn(format_args!(
+                    "{}: {unnamed} functions have only a GUID",
+                    path.display()
+                ));
+                report::help("`pgokit rename --names-from BINARY` gives them their names back");
+            }
+        } else if Form::of(bytes)? == Form::Raw {
+            for [functions, vtables] in raw::name_sections(bytes)? {
+                names.functions.extend_from_packed(functions, limits)?;
+                names.vtables.extend_from_packed(vtables, limits)?;
+            }
+        } else {
+            let Profile { names: all, mut contents, .. } = format::read(bytes, limits)?;
+            contents.records.sort(&all);
+            for name in contents.records.iter().map(|record| all.get(record.name)) {
+                names.functions.intern_hashed(name.bytes(), name.guid())?;
+            }
+            names.vtables = contents.vtables;
+        }
+        Ok(names)
+    }
+}

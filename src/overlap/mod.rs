@@ -1,0 +1,1 @@
+//! How alike two instrumentation profiles are, as `llvm-profdata overlap` measures it.
