@@ -12,7 +12,10 @@ pub(super) fn read(mut section: Cursor<'_>) -> Result<Vec<Vec<u8>>> {
             return Err(Error::malformed("a binary id has length 0").at(offset));
         }
         ids.push(section.take(length, "a binary id")?.to_vec());
-        section.skip_padding(length, "a binary id's padding")?;
+        // LLVM 13 leaves the padding out.
+        if !section.is_empty() {
+            section.skip_padding(length, "a binary id's padding")?;
+        }
     }
     Ok(ids)
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::version::{HashGroup, IndexedVersion};
+use super::version::{HashGroup, IndexedVersion, LlvmRelease};
 use crate::profile::{Flags, Origin, Profile};
 use crate::warning::Warning;
 
@@ -69,6 +69,16 @@ pub(super) fn choose(
         return (version, None);
     };
     (version, Some(Warning::new(message)))
+}
+
+/// Whether all of the profile comes from releases before `release`.
+pub(super) fn predates(profile: &Profile, release: LlvmRelease) -> bool {
+    let is_older = |origin| {
+        versions_of(origin)
+            .is_some_and(|versions| versions.iter().all(|&v| v < release.indexed_version()))
+    };
+    let origins = &profile.contents.origins;
+    !origins.is_empty() && origins.iter().all(is_older)
 }
 
 /// The versions that the compiler behind an input may read as its own, oldest first.

@@ -5,6 +5,7 @@ mod choice;
 pub(crate) mod indexed;
 pub(crate) mod raw;
 mod reader;
+mod selection;
 pub(crate) mod text;
 mod value_block;
 pub(crate) mod version;

@@ -57,6 +57,9 @@ pub(super) const MODES: [(Flags, LlvmRelease, &str); 4] = [
     (Flags::LOOP_ENTRIES, LlvmRelease(20), "loop-entry counters"),
 ];
 
+/// The first release whose text form has a line for `Flags::SINGLE_BYTE`. Earlier ones refuse it.
+pub(super) const SINGLE_BYTE_IN_TEXT: LlvmRelease = LlvmRelease(18);
+
 impl LlvmRelease {
     /// # Errors
     /// If pgokit cannot write for that release.

@@ -1,12 +1,13 @@
 //! What to write of a profile, in which form, and whether that form can hold it.
 
 use std::io::Write;
-use std::ops::Range;
 
-use super::version::{BitmapForm, IndexedSpec, IndexedVersion, LlvmRelease, MODES, Trailer};
+use super::selection::Selection;
+use super::version::{
+    BitmapForm, IndexedSpec, IndexedVersion, LlvmRelease, MODES, SINGLE_BYTE_IN_TEXT, Trailer,
+};
 use super::{choice, indexed, text};
 use crate::error::{Error, Result};
-use crate::names::{Name, NameId, NameTable};
 use crate::profile::{Flags, Profile, RecordData, ValueKind};
 use crate::warning::Warning;
 
@@ -92,14 +93,34 @@ impl Profile {
         self.write_to(&mut out, options)
     }
 
+    fn write_text(
+        &self,
+        selection: &Selection<'_>,
+        needs: &Needs,
+        out: &mut dyn Write,
+    ) -> Result<Vec<Warning>> {
+        let flags = self.flags();
+        let lacks_single_byte =
+            flags.has(Flags::SINGLE_BYTE) && choice::predates(self, SINGLE_BYTE_IN_TEXT);
+        text::write(
+            selection,
+            if lacks_single_byte { flags.without(Flags::SINGLE_BYTE) } else { flags },
+            out,
+        )?;
+        let lost = named(&[
+            (needs.uniformity, "GPU uniformity bits"),
+            (flags.has(Flags::FUNCTION_ENTRY_ONLY), "mark of function-entry coverage"),
+            (lacks_single_byte, "mark of single-byte coverage, in the inputs' own LLVM"),
+        ]);
+        let message = format!("the text form has no place for the {}", lost.join(" or the "));
+        Ok((!lost.is_empty()).then(|| Warning::new(message)).into_iter().collect())
+    }
+
     fn write_to(&self, out: &mut dyn Write, options: &WriteOptions) -> Result<Vec<Warning>> {
-        let selection = Selection::new(self, options);
+        let selection = Selection::new(self, options.is_sparse, options.keeps_vtable_names);
         let needs = Needs::of(&selection);
         let requested = match options.target {
-            Target::Text => {
-                text::write(&selection, out)?;
-                return Ok(needs.lost_in_text().into_iter().collect());
-            }
+            Target::Text => return self.write_text(&selection, &needs, out),
             Target::InputsCompiler => None,
             Target::Version(version) => Some(version),
             Target::Release(release) => Some(release.indexed_version()),
@@ -155,7 +176,6 @@ struct Needs {
     uniformity: bool,
     vtables: bool,
     traces: bool,
-    function_entry_mark: bool,
 }
 
 impl Needs {
@@ -164,7 +184,6 @@ impl Needs {
         let mut needs = Needs {
             vtables: !selection.vtables.is_empty(),
             traces: !contents.traces.is_empty(),
-            function_entry_mark: contents.flags.has(Flags::FUNCTION_ENTRY_ONLY),
             ..Needs::default()
         };
         for record in selection.records().filter(RecordData::has_extra) {
@@ -183,89 +202,8 @@ impl Needs {
             (self.traces && !spec.has(Trailer::Traces), "temporal traces"),
         ])
     }
-
-    fn lost_in_text(&self) -> Option<Warning> {
-        let lost = named(&[
-            (self.uniformity, "GPU uniformity bits"),
-            (self.function_entry_mark, "mark of function-entry coverage"),
-        ]);
-        let message = format!("the text form has no place for the {}", lost.join(" or the "));
-        (!lost.is_empty()).then(|| Warning::new(message))
-    }
 }
 
 fn named(conditions: &[(bool, &'static str)]) -> Vec<&'static str> {
     conditions.iter().filter(|(holds, _)| *holds).map(|&(_, name)| name).collect()
-}
-
-/// The names to write, numbered in byte order, with their records.
-pub(super) struct Selection<'a> {
-    pub(super) profile: &'a Profile,
-    names: Vec<(NameId, Range<u32>)>,
-    pub(super) vtables: std::borrow::Cow<'a, NameTable>,
-}
-
-impl<'a> Selection<'a> {
-    fn new(profile: &'a Profile, options: &WriteOptions) -> Selection<'a> {
-        assert!(!profile.in_file_order, "only a merged profile can be written");
-        let records = &profile.contents.records;
-        let mut names: Vec<(NameId, Range<u32>)> = Vec::with_capacity(records.len());
-        for (record, row) in records.iter().zip(0..) {
-            match names.last_mut() {
-                Some((name, rows)) if *name == record.name => rows.end += 1,
-                _ => names.push((record.name, row..row + 1)),
-            }
-        }
-        if options.is_sparse {
-            let ran = |row: u32| {
-                let record = records.get(row as usize);
-                record.counters.iter().any(|&count| count > 0)
-                    || record.bitmap().iter().any(|&byte| byte > 0)
-            };
-            names.retain(|(_, rows)| rows.clone().any(ran));
-        }
-        let vtables = match options.keeps_vtable_names {
-            true => std::borrow::Cow::Borrowed(&profile.contents.vtables),
-            false => Default::default(),
-        };
-        Selection { profile, names, vtables }
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.names.len()
-    }
-
-    #[inline]
-    pub(super) fn name(&self, number: usize) -> Name<'a> {
-        self.profile.names.get(self.names[number].0)
-    }
-
-    pub(super) fn records(&self) -> impl Iterator<Item = RecordData<'a>> {
-        let records = &self.profile.contents.records;
-        self.names.iter().flat_map(|(_, rows)| rows.clone()).map(|row| records.get(row as usize))
-    }
-
-    /// The names with these numbers and their rows, fetched into the processor's cache. Short
-    /// passes that do nothing else let it wait for many scattered addresses at once.
-    pub(super) fn gather(
-        &self,
-        numbers: impl Iterator<Item = usize>,
-    ) -> Vec<(Name<'a>, Range<usize>)> {
-        let entries: Vec<_> = numbers.map(|number| self.names[number].clone()).collect();
-        let resolve = |(name, rows): (NameId, Range<u32>)| {
-            (self.profile.names.get(name), rows.start as usize..rows.end as usize)
-        };
-        let items: Vec<_> = entries.into_iter().map(resolve).collect();
-        let records = &self.profile.contents.records;
-        let counters: Vec<_> =
-            items.iter().map(|(_, rows)| records.get(rows.start).counters).collect();
-        let touched = items.iter().zip(counters).fold(0, |bits, ((name, _), counters)| {
-            let name = name.bytes();
-            bits ^ counters[0]
-                ^ counters[counters.len() - 1]
-                ^ u64::from(name[0] ^ name[name.len() / 2] ^ name[name.len() - 1])
-        });
-        std::hint::black_box(touched);
-        items
-    }
 }

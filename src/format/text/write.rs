@@ -6,11 +6,15 @@ use hashbrown::HashMap;
 
 use super::{HASH_COMMENT, UNKNOWN_TARGET};
 use crate::error::{Error, Result, quoted};
-use crate::format::write::Selection;
+use crate::format::selection::Selection;
 use crate::guid::Guid;
 use crate::profile::{Flags, Record, ValueKind};
 
-pub(in crate::format) fn write(selection: &Selection<'_>, out: &mut dyn Write) -> Result<()> {
+pub(in crate::format) fn write(
+    selection: &Selection<'_>,
+    flags: Flags,
+    out: &mut dyn Write,
+) -> Result<()> {
     let contents = &selection.profile.contents;
     let mut names = HashMap::new();
     for name in
@@ -27,7 +31,7 @@ pub(in crate::format) fn write(selection: &Selection<'_>, out: &mut dyn Write) -
     }
 
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
-    let flags = contents.flags;
+
     if flags.has(Flags::CONTEXT_SENSITIVE) {
         writeln!(out, "# CSIR level Instrumentation Flag\n:csir")?;
     } else if flags.has(Flags::IR) {
