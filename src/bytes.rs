@@ -9,19 +9,17 @@ pub(crate) enum ByteOrder {
 }
 
 impl ByteOrder {
-    /// The unsigned integer in `bytes`, which are at most 8.
+    /// The unsigned integer in `bytes`, which are 2, 4 or 8.
     #[inline(always)]
     pub(crate) fn uint(self, bytes: &[u8]) -> u64 {
-        let mut word = [0; 8];
+        let little = match *bytes {
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => u64::from_le_bytes(bytes.try_into().expect("a number has 2, 4 or 8 bytes")),
+        };
         match self {
-            ByteOrder::Little => {
-                word[..bytes.len()].copy_from_slice(bytes);
-                u64::from_le_bytes(word)
-            }
-            ByteOrder::Big => {
-                word[8 - bytes.len()..].copy_from_slice(bytes);
-                u64::from_be_bytes(word)
-            }
+            ByteOrder::Little => little,
+            ByteOrder::Big => little.swap_bytes() >> (64 - 8 * bytes.len()),
         }
     }
 }
@@ -48,23 +46,27 @@ impl<'a> Cursor<'a> {
         Cursor { order, ..self }
     }
 
+    #[inline]
     pub(crate) fn order(&self) -> ByteOrder {
         self.order
     }
 
+    #[inline]
     pub(crate) fn offset(&self) -> usize {
         self.offset
     }
 
+    #[inline]
     pub(crate) fn rest(&self) -> &'a [u8] {
         self.rest
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self, length: u64, what: &str) -> Result<&'a [u8]> {
         let split = usize::try_from(length).ok().and_then(|at| self.rest.split_at_checked(at));
         let Some((taken, rest)) = split else {
@@ -76,7 +78,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes `length` bytes as a cursor of their own.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn section(&mut self, length: u64, what: &str) -> Result<Cursor<'a>> {
         let start = *self;
         Ok(Cursor { rest: self.take(length, what)?, ..start })
@@ -89,27 +91,27 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes `count` items of `size` bytes each as a cursor of their own.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn array(&mut self, count: u64, size: usize, what: &str) -> Result<Cursor<'a>> {
         self.section(count.saturating_mul(size as u64), what)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn u16(&mut self, what: &str) -> Result<u16> {
         Ok(self.order.uint(self.take(2, what)?) as u16)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn u32(&mut self, what: &str) -> Result<u32> {
         Ok(self.order.uint(self.take(4, what)?) as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn u64(&mut self, what: &str) -> Result<u64> {
         Ok(self.order.uint(self.take(8, what)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn uleb128(&mut self, what: &str) -> Result<u64> {
         let mut rest = self.rest;
         match leb128::read::unsigned(&mut rest) {
@@ -128,9 +130,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips the padding that brings `length` bytes up to a multiple of 8.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn skip_padding(&mut self, length: u64, what: &str) -> Result<()> {
         self.take(padding(length), what).map(drop)
+    }
+
+    #[inline(always)]
+    pub(crate) fn skip_if<const N: usize>(&mut self, expected: &[u8; N]) -> bool {
+        self.rest.first_chunk() == Some(expected) && self.take(N as u64, "").is_ok()
     }
 
     pub(crate) fn skip_zeros(&mut self) {
@@ -140,7 +147,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[cold]
-    fn truncated(&self, needed: u64, what: &str) -> Error {
+    fn truncated(self, needed: u64, what: &str) -> Error {
         let remaining = self.rest.len() as u64;
         let missing = needed - remaining;
         let cause = format!(
@@ -151,6 +158,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// The number of zero bytes that bring `length` up to a multiple of 8.
+#[inline]
 pub(crate) fn padding(length: u64) -> u64 {
     length.wrapping_neg() % 8
 }

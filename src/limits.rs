@@ -43,17 +43,28 @@ impl Limits {
 }
 
 /// Narrows a count or position to the width of the in-memory columns.
+#[inline]
 pub(crate) fn index32(value: usize, what: &str) -> Result<u32> {
-    u32::try_from(value)
-        .ok()
-        .filter(|&index| index < u32::MAX)
-        .ok_or_else(|| Error::too_large(format!("more than {} {what}", u32::MAX - 1)))
+    #[cold]
+    fn too_many(what: &str) -> Error {
+        Error::too_large(format!("more than {} {what}", u32::MAX - 1))
+    }
+    u32::try_from(value).ok().filter(|&index| index < u32::MAX).ok_or_else(|| too_many(what))
 }
 
 /// Reserves space for something whose size an input chose, without aborting if memory is short.
+#[inline]
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
-    vector.try_reserve(additional).map_err(|_| {
-        let bytes = additional.saturating_mul(size_of::<T>());
-        Error::too_large(format!("not enough memory for {bytes} bytes of {what}"))
-    })
+    #[cold]
+    fn grow<T>(vector: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
+        vector.try_reserve(additional).map_err(|_| {
+            let bytes = additional.saturating_mul(size_of::<T>());
+            Error::too_large(format!("not enough memory for {bytes} bytes of {what}"))
+        })
+    }
+    if vector.capacity() - vector.len() >= additional {
+        Ok(())
+    } else {
+        grow(vector, additional, what)
+    }
 }

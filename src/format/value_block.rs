@@ -4,6 +4,9 @@ use crate::bytes::{ByteOrder, Cursor};
 use crate::error::{Error, Result};
 use crate::profile::{RecordData, ValueCount, ValueKind};
 
+/// The little-endian block of a record with no sites.
+pub(super) const EMPTY: [u8; 8] = [8, 0, 0, 0, 0, 0, 0, 0];
+
 #[derive(Clone, Copy, Default)]
 struct Kind<'a> {
     /// A byte per site: its number of entries.
@@ -17,7 +20,7 @@ pub(crate) struct ValueBlock<'a> {
 }
 
 impl<'a> ValueBlock<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(cursor: &mut Cursor<'a>) -> Result<ValueBlock<'a>> {
         const WHAT: &str = "the value data";
         let offset = cursor.offset();
@@ -74,7 +77,11 @@ impl<'a> ValueBlock<'a> {
 }
 
 /// The size of the block that `encode` writes.
+#[inline]
 pub(super) fn size(record: RecordData<'_>, known_kinds: usize) -> usize {
+    if !record.has_extra() {
+        return EMPTY.len();
+    }
     let kind_size = |kind| {
         let sites = record.sites(kind);
         8 + sites.len().next_multiple_of(8) + 16 * sites.map(<[_]>::len).sum::<usize>()
@@ -82,7 +89,11 @@ pub(super) fn size(record: RecordData<'_>, known_kinds: usize) -> usize {
     8 + kinds(record, known_kinds).map(kind_size).sum::<usize>()
 }
 
+#[inline]
 pub(super) fn encode(record: RecordData<'_>, known_kinds: usize, out: &mut Vec<u8>) {
+    if !record.has_extra() {
+        return out.extend_from_slice(&EMPTY);
+    }
     out.extend((size(record, known_kinds) as u32).to_le_bytes());
     out.extend((kinds(record, known_kinds).count() as u32).to_le_bytes());
     for kind in kinds(record, known_kinds) {

@@ -15,6 +15,8 @@ use crate::warning::Warning;
 /// A file stores a site's number of entries in one byte.
 const MAX_SITE_ENTRIES: usize = 255;
 const MAX_WARNINGS: usize = 20;
+/// Records whose counterparts are fetched into the cache together.
+const BATCH: usize = 128;
 const NO_ROW: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,10 +74,16 @@ impl Fold {
         if self.records.is_empty() && weight == NonZeroU64::MIN {
             return self.adopt(incoming, input);
         }
-        for record in incoming.iter() {
-            match self.claim_row(record.name, record.hash, self.records.len() as u32) {
-                Some(row) => self.add_to(row, record, weight.get(), input),
-                None => self.insert(record, weight.get()),
+        for start in (0..incoming.len()).step_by(BATCH) {
+            let batch = start..incoming.len().min(start + BATCH);
+            let known_rows =
+                batch.clone().map(|row| self.first_rows[incoming.key(row).0.index()] as usize);
+            self.records.prefetch(known_rows);
+            for record in batch.map(|row| incoming.get(row)) {
+                match self.claim_row(record.name, record.hash, self.records.len() as u32) {
+                    Some(row) => self.add_to(row, record, weight.get(), input),
+                    None => self.insert(record, weight.get()),
+                }
             }
         }
     }
@@ -104,7 +112,7 @@ impl Fold {
     }
 
     /// The row that has this name and hash. If there is none, it will be `new_row`.
-    #[inline]
+    #[inline(always)]
     fn claim_row(&mut self, name: NameId, hash: FunctionHash, new_row: u32) -> Option<u32> {
         let first = &mut self.first_rows[name.index()];
         let row = if *first == NO_ROW {
@@ -131,7 +139,7 @@ impl Fold {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_to(&mut self, row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
         let known = self.records.get(row as usize);
         let has_extra = known.has_extra() || record.has_extra();
@@ -152,7 +160,7 @@ impl Fold {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_counters(&mut self, row: u32, counters: &[u64], weight: u64) {
         let mut has_overflowed = false;
         for (total, &count) in self.records.counters_mut(row as usize).iter_mut().zip(counters) {

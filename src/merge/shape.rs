@@ -7,7 +7,9 @@ use fearless_simd::{Level, dispatch};
 use super::site_totals::SiteTotals;
 use crate::bytes::{ByteOrder, Cursor};
 use crate::format::RawVersion;
-use crate::format::raw::{ABSURD_COUNT, Addresses, NamedSegment, RawRecord, RecordLayout, Segment};
+use crate::format::raw::{
+    ABSURD_COUNT, Addresses, Machine, NamedSegment, RawRecord, RecordLayout, Segment,
+};
 use crate::names::NameId;
 use crate::profile::{Flags, MAX_COUNT, Records, ValueCount, ValueKind};
 
@@ -141,17 +143,7 @@ impl Shape {
         let mask = mask.repeat(BLOCK);
         let mut have_functions_moved_alike = true;
         for (new, old) in records.chunks(mask.len()).zip(self.template.chunks(mask.len())) {
-            let moved_by = |at: usize, slide: u64| {
-                new.chunks_exact(layout.size).zip(old.chunks_exact(layout.size)).fold(
-                    true,
-                    |alike, (new, old)| {
-                        let old = machine.pointer(old, at);
-                        let expected =
-                            if old == 0 { 0 } else { machine.wrap(old.wrapping_add(slide)) };
-                        alike & (machine.pointer(new, at) == expected)
-                    },
-                )
-            };
+            let moved_by = |at, slide| have_moved_by(slide, at, layout, new, old);
             let differs = dispatch!(Level::new(), _ => differs_under(&mask, new, old));
             if differs || (!layout.is_relative && !moved_by(layout.counters, counters_slide)) {
                 return None;
@@ -281,6 +273,27 @@ impl Sum {
         for (site, entries) in run.sites {
             self.sites.add(site, &mut run.entries[entries], weight);
         }
+    }
+}
+
+/// Whether the pointer at `at` in each of the `new` records is `slide` past that in `old`, or 0
+/// in both.
+fn have_moved_by(slide: u64, at: usize, layout: &RecordLayout, new: &[u8], old: &[u8]) -> bool {
+    #[inline(always)]
+    fn on(machine: Machine, slide: u64, stride: usize, new: &[u8], old: &[u8]) -> bool {
+        let (mut at, mut differences) = (0, 0);
+        while at < new.len() {
+            let old = machine.pointer(old, at);
+            let expected = machine.wrap(old.wrapping_add(slide)) * u64::from(old != 0);
+            differences |= machine.pointer(new, at) ^ expected;
+            at += stride;
+        }
+        differences == 0
+    }
+    const USUAL: Machine = Machine { order: ByteOrder::Little, pointer_size: 8 };
+    match layout.machine {
+        USUAL => on(USUAL, slide, layout.size, &new[at..], &old[at..]),
+        other => on(other, slide, layout.size, &new[at..], &old[at..]),
     }
 }
 

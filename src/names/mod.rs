@@ -10,4 +10,4 @@ pub use codec::Compression;
 pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
 pub(crate) use pool::NamePool;
 pub use table::{Name, NameTable};
-pub(crate) use table::{NameBlock, NameId};
+pub(crate) use table::{NameBlock, NameId, prefetch_names};

@@ -15,7 +15,7 @@ const CHUNK_CACHE_BYTES: usize = 256 << 20;
 /// Less than this is inflated sooner than other threads wake up.
 const PARALLEL_BYTES: u64 = 8 << 20;
 /// Names looked up under one lock, so that a thread with new names does not wait long.
-const BATCH: usize = 1024;
+const BATCH: usize = 512;
 
 type ChunkNames = Arc<[(Guid, NameId)]>;
 
@@ -96,7 +96,7 @@ impl NamePool {
     pub(crate) fn intern_claimed(&self, names: &[(Guid, &[u8])]) -> Result<Vec<Option<NameId>>> {
         self.expect(names.len());
         let batches = names.chunks(BATCH);
-        let batches: Vec<_> = if names.len() > 200 * BATCH {
+        let batches: Vec<_> = if names.len() > 400 * BATCH {
             parallel::map(batches.collect(), |batch| self.intern_batch(batch))
         } else {
             batches.map(|batch| self.intern_batch(batch)).collect()

@@ -216,12 +216,9 @@ impl NameTable {
         let mut ids: Vec<_> = names.iter().map(|name| index.first(name.0, &self.guids)).collect();
         let known: Vec<&[u8]> =
             ids.iter().map(|id| id.map_or(&[][..], |id| self.bytes(id))).collect();
-        let same_ends = |(known, (_, name)): (&&[u8], &(Guid, &[u8]))| {
-            (known.first() == name.first()) & (known.last() == name.last())
-        };
-        let likely: Vec<bool> = known.iter().zip(names).map(same_ends).collect();
+        prefetch_names(known.iter().copied());
         for (at, &(guid, name)) in names.iter().enumerate() {
-            if ids[at].is_some() && !(likely[at] && known[at] == name) {
+            if ids[at].is_some() && known[at] != name {
                 ids[at] = self.find(name, guid);
             }
         }
@@ -243,7 +240,8 @@ impl NameTable {
 
     /// Interns every name of a block.
     pub(crate) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
-        let known: Vec<_> = block.iter().map(|name| self.find(name.bytes, name.guid)).collect();
+        let known =
+            self.find_each(&block.iter().map(|name| (name.guid, name.bytes)).collect::<Vec<_>>());
         if known.iter().flatten().count() * 2 > known.len() {
             // Keeping the whole block would mostly keep duplicates.
             let intern = |(name, known): (Name, Option<NameId>)| {
@@ -292,6 +290,7 @@ impl NameTable {
         Ok(Span { block, start: end - name.len() as u32, end })
     }
 
+    #[inline]
     fn append(&mut self, span: Span, guid: Guid) -> Result<NameId> {
         let id = NameId(index32(self.len(), "names")?);
         self.spans.push(span);
@@ -302,6 +301,7 @@ impl NameTable {
         Ok(id)
     }
 
+    #[inline]
     fn enter(
         index: &mut GuidIndex,
         id: NameId,
@@ -329,6 +329,16 @@ impl NameTable {
             index
         })
     }
+}
+
+/// Brings names of the usual lengths into the processor's cache, many at once.
+#[inline]
+pub(crate) fn prefetch_names<'n>(names: impl Iterator<Item = &'n [u8]>) {
+    let touch = |bits, name: &[u8]| match name.len() {
+        0 => bits,
+        length => bits ^ name[0] ^ name[length / 2] ^ name[length - 1],
+    };
+    std::hint::black_box(names.fold(0, touch));
 }
 
 impl fmt::Debug for NameTable {

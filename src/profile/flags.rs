@@ -34,6 +34,7 @@ impl Flags {
     }
 
     /// Whether any of `flags` is set.
+    #[inline]
     pub(crate) fn has(self, flags: Flags) -> bool {
         self.0 & flags.0 != 0
     }

@@ -57,6 +57,7 @@ pub(crate) struct Records {
 }
 
 impl Records {
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.rows.len()
     }
@@ -95,6 +96,38 @@ impl Records {
         Ok(())
     }
 
+    /// Stores a whole counter section for `push_stored`, and returns where it starts.
+    pub(crate) fn store_counters(&mut self, counters: impl Iterator<Item = u64>) -> Result<usize> {
+        Ok(Span::append(&mut self.counters, counters, "counters")?.range().start)
+    }
+
+    pub(crate) fn stored_counters(&self, range: Range<usize>) -> &[u64] {
+        &self.counters[range]
+    }
+
+    /// Like `push`, for counters that are stored already. They are copied if `may_be_shared`,
+    /// since no two records may have the same ones.
+    #[inline]
+    pub(crate) fn push_stored(
+        &mut self,
+        name: NameId,
+        hash: FunctionHash,
+        mut range: Range<usize>,
+        may_be_shared: bool,
+    ) -> Result<()> {
+        if may_be_shared {
+            reserve(&mut self.counters, range.len(), "counters")?;
+            let start = self.counters.len();
+            self.counters.extend_from_within(range);
+            range = start..self.counters.len();
+        }
+        index32(self.len(), "records")?;
+        let counters = Span { start: range.start as u32, end: index32(range.end, "counters")? };
+        self.rows.push(Row { hash, name, counters, extra: u32::MAX });
+        Ok(())
+    }
+
+    #[inline]
     pub(crate) fn attach_bitmap(&mut self, bytes: impl ExactSizeIterator<Item = u8>) -> Result<()> {
         if bytes.len() > 0 {
             self.last_extra().bitmap = Span::append(&mut self.bytes, bytes, "bitmap bytes")?;
@@ -152,6 +185,18 @@ impl Records {
     #[inline]
     pub(crate) fn key(&self, row: usize) -> (NameId, FunctionHash) {
         (self.rows[row].name, self.rows[row].hash)
+    }
+
+    /// Brings rows and their first counters into the processor's cache; rows that do not exist are
+    /// passed over. In loops this short, it waits for many scattered addresses at once.
+    #[inline]
+    pub(crate) fn prefetch(&self, rows: impl Iterator<Item = usize> + Clone) {
+        let start = |row| self.rows.get(row).map_or(0, |row: &Row| row.counters.start as usize);
+        std::hint::black_box(rows.clone().fold(0, |bits, row| bits ^ row));
+        std::hint::black_box(rows.clone().fold(0, |bits, row| bits ^ start(row)));
+        std::hint::black_box(
+            rows.fold(0, |bits, row| bits ^ self.counters.get(start(row)).unwrap_or(&0)),
+        );
     }
 
     pub(crate) fn copy_row(&mut self, from: usize, to: usize) {

@@ -75,6 +75,17 @@ impl SummaryBuilder {
         }
     }
 
+    pub(crate) fn absorb(&mut self, other: SummaryBuilder) {
+        let (sum, part) = (&mut self.summary, other.summary);
+        sum.records += part.records;
+        sum.counters += part.counters;
+        sum.max_first_count = sum.max_first_count.max(part.max_first_count);
+        sum.max_internal_count = sum.max_internal_count.max(part.max_internal_count);
+        sum.total_count = sum.total_count.wrapping_add(part.total_count);
+        self.tally.iter_mut().zip(other.tally).for_each(|(sum, part)| *sum += part);
+        self.large.extend(other.large);
+    }
+
     pub(crate) fn finish(mut self, cutoffs: &[u32]) -> Summary {
         let mut summary = self.summary;
         summary.max_count = summary.max_first_count.max(summary.max_internal_count);

@@ -62,19 +62,25 @@ impl Header {
         (0..self.summary_count()).map(|_| parse_summary(file)).collect()
     }
 
-    /// The summaries that a file with this header stores for `records`.
-    ///
-    /// As in LLVM, hash bit 60 sends a record to the second summary even if there is none.
-    pub(super) fn summarize<'a>(
-        &self,
-        records: impl Iterator<Item = RecordData<'a>>,
-    ) -> Vec<Summary> {
-        let mut builders: [SummaryBuilder; 2] = Default::default();
-        for record in records {
-            builders[usize::from(record.hash.is_context_sensitive())].add(record.counters);
-        }
-        let stored = builders.into_iter().take(self.summary_count());
+    /// The summaries that a file with this header stores.
+    pub(super) fn finish_summaries(&self, summaries: Summaries) -> Vec<Summary> {
+        let stored = summaries.0.into_iter().take(self.summary_count());
         stored.map(|builder| builder.finish(&DEFAULT_CUTOFFS)).collect()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Summaries([SummaryBuilder; 2]);
+
+impl Summaries {
+    /// As in LLVM, hash bit 60 sends a record to the second summary even if the file has none.
+    #[inline]
+    pub(super) fn add(&mut self, record: RecordData<'_>) {
+        self.0[usize::from(record.hash.is_context_sensitive())].add(record.counters);
+    }
+
+    pub(super) fn absorb(&mut self, other: Summaries) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, part)| sum.absorb(part));
     }
 }
 

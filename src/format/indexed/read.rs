@@ -3,7 +3,7 @@
 use super::header::Header;
 use crate::bytes::Cursor;
 use crate::error::{Error, ErrorKind, Result, quoted};
-use crate::format::value_block::ValueBlock;
+use crate::format::value_block::{self, ValueBlock};
 use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
 use crate::format::{Reader, binary_ids};
 use crate::guid::Guid;
@@ -78,7 +78,8 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     let expected =
         table.as_ref().map_or(0, |&(_, names)| names.min(bytes.len() as u64 / 48) as usize);
     let records = &mut contents.records;
-    records.reserve(expected, expected)?;
+    // Only the part that is used takes memory.
+    records.reserve(expected, bytes.len() / 16)?;
     let mut names = Vec::with_capacity(expected);
     let mut row_ends = Vec::with_capacity(expected);
     let walked = walk_items(file, &header, |_, item| {
@@ -101,6 +102,7 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     read_trailers(bytes, &header, reader, contents)
 }
 
+#[inline(always)]
 fn read_records(item: &Item<'_>, spec: &IndexedSpec, records: &mut Records) -> Result<()> {
     const WHAT: &str = "a record";
     let mut data = item.data;
@@ -126,7 +128,7 @@ fn read_records(item: &Item<'_>, spec: &IndexedSpec, records: &mut Records) -> R
                 records.attach_uniformity(padded(&mut data, "the uniformity bits")?.rest())?;
             }
         }
-        if spec.value_kinds > 0 {
+        if spec.value_kinds > 0 && !data.skip_if(&value_block::EMPTY) {
             let block = ValueBlock::parse(&mut data)?;
             for kind in ValueKind::ALL {
                 block.sites(kind).try_for_each(|site| records.attach_site(kind, site))?;

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::header::Header;
+use super::header::{Header, Summaries};
 use super::read::{bucket_array, walk_items};
 use crate::bytes::Cursor;
 use crate::error::{Error, Result, quoted};
@@ -14,7 +14,9 @@ pub(crate) fn verify(bytes: &[u8], profile: &Profile) -> Result<()> {
     let header = Header::parse(&mut file)?;
     let summary_offset = file.offset();
     let stored = header.parse_summaries(&mut file)?;
-    let computed = header.summarize(profile.contents.records.iter());
+    let mut summaries = Summaries::default();
+    profile.contents.records.iter().for_each(|record| summaries.add(record));
+    let computed = header.finish_summaries(summaries);
     let outcome = verify_table(bytes, file, &header).and_then(|()| {
         let Some((stored, computed)) = stored.iter().zip(&computed).find(|(a, b)| a != b) else {
             return Ok(());

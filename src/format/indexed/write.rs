@@ -4,20 +4,21 @@ use std::io::Write;
 use std::ops::Range;
 
 use super::buckets::Buckets;
-use super::header::{Header, summary_words};
+use super::header::{Header, Summaries, summary_words};
 use crate::bytes::padding;
 use crate::error::{Error, Result};
 use crate::format::selection::Selection;
 use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
 use crate::format::{binary_ids, value_block};
-use crate::names::Compression;
+use crate::limits::index32;
+use crate::names::{Compression, prefetch_names};
 use crate::parallel;
 use crate::profile::{Flags, RecordData};
 
 /// Buckets encoded in one go: few enough to stay in the processor's cache.
-const PIECE: usize = 2048;
+const PIECE: usize = 1024;
 /// Pieces encoded while the ones before them are written.
-const ROUND: usize = 16;
+const ROUND: usize = 32;
 
 pub(in crate::format) fn write(
     selection: &Selection<'_>,
@@ -27,14 +28,15 @@ pub(in crate::format) fn write(
 ) -> Result<()> {
     let mut header = Header { spec, flags, table: 0, trailers: vec![0; spec.trailers.len()] };
     let encoder = Encoder { selection, spec };
-    let ((summaries, item_bytes), buckets) = parallel::join(
-        || (header.summarize(selection.records()), encoder.item_bytes()),
-        || Buckets::new((0..selection.len()).map(|name| selection.name(name).guid().into())),
+    let (survey, buckets) = parallel::join(
+        || encoder.survey().map(|(summaries, bytes)| (header.finish_summaries(summaries), bytes)),
+        || Buckets::new((0..selection.len()).map(|name| selection.guid(name).into())),
     );
+    let (summaries, item_bytes) = survey?;
     let used_buckets =
         (0..buckets.len()).filter(|&at| buckets.names_in(at).next().is_some()).count();
     let payload_start = header.size_with_summaries() as u64;
-    let payload_end = payload_start + item_bytes? + 2 * used_buckets as u64;
+    let payload_end = payload_start + item_bytes + 2 * used_buckets as u64;
     header.table = payload_end + padding(payload_end);
     let trailers = encoder.trailers(header.table + 8 * (2 + buckets.len() as u64), &mut header);
 
@@ -48,10 +50,7 @@ pub(in crate::format) fn write(
     table.reserve(8 * (2 + buckets.len()));
     put_words(&mut table, [buckets.len() as u64, selection.len() as u64]);
     let mut offset = payload_start;
-    let pieces: Vec<_> = (0..buckets.len())
-        .step_by(PIECE)
-        .map(|start| start..buckets.len().min(start + PIECE))
-        .collect();
+    let pieces: Vec<_> = ranges(0..buckets.len(), PIECE).collect();
     parallel::pipeline(
         pieces.chunks(ROUND),
         |range| encoder.piece(&buckets, range.clone()),
@@ -82,14 +81,29 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn item_bytes(&self) -> Result<u64> {
-        let names = (0..self.selection.len()).map(|name| self.selection.name(name).bytes().len());
-        let mut total: u64 = names.map(|length| 24 + length as u64).sum();
-        for record in self.selection.records() {
-            let size = u32::try_from(self.record_size(record));
-            total += u64::from(size.map_err(|_| Error::too_large("a record exceeds 4 GiB"))?);
-        }
-        Ok(total)
+    /// The summaries, and the size of all items together.
+    fn survey(&self) -> Result<(Summaries, u64)> {
+        let parts = parallel::map(ranges(0..self.selection.len(), 16 * PIECE).collect(), |part| {
+            let (mut summaries, mut bytes) = (Summaries::default(), 0);
+            for (name, rows) in
+                ranges(part, PIECE / 8).flat_map(|names| self.selection.gather(names))
+            {
+                bytes += 24 + name.bytes().len() as u64;
+                for record in rows.map(|row| self.selection.profile.contents.records.get(row)) {
+                    summaries.add(record);
+                    bytes += u64::from(index32(self.record_size(record), "bytes in one record")?);
+                }
+            }
+            Ok((summaries, bytes))
+        });
+        parts.into_iter().try_fold(
+            (Summaries::default(), 0),
+            |(mut summaries, bytes), part: Result<_>| {
+                let part = part?;
+                summaries.absorb(part.0);
+                Ok((summaries, bytes + part.1))
+            },
+        )
     }
 
     #[inline]
@@ -107,6 +121,7 @@ impl Encoder<'_> {
         let placed = range.clone().flat_map(|at| buckets.names_in(at).map(move |name| (at, name)));
         let placed: Vec<(usize, u32)> = placed.collect();
         let items = self.selection.gather(placed.iter().map(|&(_, name)| name as usize));
+        prefetch_names(items.iter().map(|(name, _)| name.bytes()));
         let mut piece =
             Piece { bytes: Vec::with_capacity(256 * items.len()), starts: vec![None; range.len()] };
         let out = &mut piece.bytes;
@@ -186,4 +201,8 @@ fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
     put_words(out, [bytes.len() as u64]);
     out.extend_from_slice(bytes);
     out.resize(out.len() + padding(bytes.len() as u64) as usize, 0);
+}
+
+fn ranges(whole: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))
 }

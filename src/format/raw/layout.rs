@@ -66,6 +66,7 @@ pub(crate) struct RawRecord {
 }
 
 impl RawRecord {
+    #[inline]
     pub(crate) fn has_sites(&self) -> bool {
         self.sites != [0; ValueKind::ALL.len()]
     }
@@ -117,7 +118,7 @@ impl RecordLayout {
     pub(crate) fn decode(&self, record: &[u8]) -> RawRecord {
         let uint = |at: usize, size: usize| self.machine.order.uint(&record[at..at + size]);
         let pointer = |at| self.machine.pointer(record, at);
-        let sites = |kind| uint(self.counter_count + 4 + 2 * kind, 2) as u16;
+        let sites = |kind: usize| uint(self.counter_count + 4 + 2 * kind, 2) as u16;
         let bitmap = |at| Extent { offset: pointer(at), count: uint(self.bitmap_size, 4) as u32 };
         RawRecord {
             guid: uint(0, 8).into(),
@@ -129,9 +130,7 @@ impl RecordLayout {
             bitmap: self.bitmap.map(bitmap).unwrap_or_default(),
             uniform_offset: self.uniform.map_or(0, pointer),
             address: pointer(self.function),
-            sites: std::array::from_fn(
-                |kind| if kind < self.value_kinds { sites(kind) } else { 0 },
-            ),
+            sites: [sites(0), sites(1), if self.value_kinds > 2 { sites(2) } else { 0 }],
         }
     }
 }

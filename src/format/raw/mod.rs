@@ -1,6 +1,7 @@
 //! Raw profiles: memory dumps of a process, one segment per instrumented binary.
 
 mod addresses;
+mod counts;
 mod layout;
 mod read;
 mod segment;
@@ -9,8 +10,9 @@ mod segment_names;
 use std::sync::Arc;
 
 pub(crate) use addresses::Addresses;
+pub(crate) use counts::ABSURD_COUNT;
 pub(crate) use layout::{Extent, Machine, RawRecord, RecordLayout};
-pub(crate) use read::{ABSURD_COUNT, NamedSegment, read};
+pub(crate) use read::{NamedSegment, read};
 pub(crate) use segment::{Segment, is_whole, name_sections};
 
 use crate::bytes::ByteOrder;

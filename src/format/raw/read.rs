@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 
 use super::addresses::Addresses;
+use super::counts::Counts;
 use super::layout::RawRecord;
 use super::segment::{Segment, explain};
 use super::segment_names::SegmentNames;
@@ -14,12 +15,6 @@ use crate::guid::Guid;
 use crate::names::{NameId, NameTable, codec};
 use crate::profile::{Contents, Flags, Origin, Records, Trace, ValueKind};
 use crate::warning::Warning;
-
-/// No program counts past this; such a counter was overwritten.
-pub(crate) const ABSURD_COUNT: u64 = 1 << 56;
-/// How many times over the records may claim the counters and bitmaps. A linker makes a few
-/// records share them; a crafted file could make all do so, and take quadratic time.
-const MAX_SHARING: u64 = 64;
 
 /// A segment that was read whole.
 pub(crate) struct NamedSegment<'s, 'a> {
@@ -97,13 +92,12 @@ impl<'a> FileReader<'_, '_, 'a> {
 
         let first_row = self.contents.records.len();
         let own_records = segment.records().len();
-        let counter_bytes = segment.counters.rest().len();
-        let counters = counter_bytes / segment.counter_size();
-        self.contents.records.reserve(own_records + correlated.records.len(), counters)?;
+        self.contents.records.reserve(own_records + correlated.records.len(), 0)?;
+        let mut counts =
+            Counts::store(&segment, self.reader.allows_absurd_counts, &mut self.contents.records)?;
         let addresses = LazyCell::new(|| Addresses::of(&segment));
         let mut are_values_lost = is_cut;
-        let stored = counters + segment.bitmaps.rest().len() + own_records;
-        let mut claimable = MAX_SHARING * stored as u64 + (1 << 20);
+
         for (index, record) in
             segment.records().chain(correlated.records.iter().copied()).enumerate()
         {
@@ -121,7 +115,8 @@ impl<'a> FileReader<'_, '_, 'a> {
             }
             let row = self.contents.records.len();
             let added = self.name(&mut names, &record).and_then(|name| {
-                self.add_counts(&segment, name, &record, &mut claimable)
+                counts
+                    .add(name, &record, &mut self.contents.records, self.reader)
                     .map_err(|error| error.within(&self.describe(name)))
             });
             if let Err(error) = added {
@@ -132,6 +127,7 @@ impl<'a> FileReader<'_, '_, 'a> {
                 self.add_sites(&record, values.as_ref().map(|block| (block, &*addresses)))?;
             }
         }
+        self.first_calls.append(&mut counts.first_calls);
         let (correlated, records) = (&correlated.records[..], &self.contents.records);
         on_segment(NamedSegment { segment: &segment, correlated, records, first_row });
         Ok(())
@@ -184,86 +180,24 @@ impl<'a> FileReader<'_, '_, 'a> {
 
     #[inline]
     fn name(&mut self, names: &mut SegmentNames, record: &RawRecord) -> Result<NameId> {
-        let borrow = || {
-            let losses = self.reader.losses.as_mut()?;
-            let ids: Vec<_> =
-                self.reader.pool.with_table(|all| all.ids_with(record.guid).collect());
-            let [only] = ids[..] else { return None };
-            losses.borrowed_names += 1;
-            Some(only)
+        names.find(record.guid).map_or_else(|| self.borrow_name(record.guid), Ok)
+    }
+
+    /// When salvaging, a name from elsewhere will do if it is the only one with that GUID.
+    #[cold]
+    fn borrow_name(&mut self, guid: Guid) -> Result<NameId> {
+        let ids: Vec<_> = self.reader.pool.with_table(|all| all.ids_with(guid).take(2).collect());
+        let (Some(losses), &[only]) = (&mut self.reader.losses, &ids[..]) else {
+            return Err(Error::malformed(format!(
+                "no name in the file has the GUID {guid} of this record"
+            )));
         };
-        names.find(record.guid).or_else(borrow).ok_or_else(|| {
-            Error::malformed(format!(
-                "no name in the file has the GUID {} of this record",
-                record.guid
-            ))
-        })
+        losses.borrowed_names += 1;
+        Ok(only)
     }
 
     fn describe(&self, name: NameId) -> String {
         self.reader.pool.with_table(|table| format!("function {}", quoted(table.bytes(name))))
-    }
-
-    /// Starts a record and adds all but its value sites.
-    #[inline]
-    fn add_counts(
-        &mut self,
-        segment: &Segment<'_>,
-        name: NameId,
-        record: &RawRecord,
-        claimable: &mut u64,
-    ) -> Result<()> {
-        let (section, order) = (segment.counters, segment.layout.machine.order);
-        let outside =
-            |what: &str| Error::malformed(format!("its {what} lie outside their section"));
-        let range = record.counters.within(section.rest().len(), segment.counter_size());
-        let mut range = range.ok_or_else(|| outside("counters"))?;
-        let bitmap = record.bitmap.within(segment.bitmaps.rest().len(), 1);
-        let sites: u64 = record.sites.map(u64::from).iter().sum();
-        let claimed = u64::from(record.counters.count) + u64::from(record.bitmap.count) + sites;
-        *claimable = claimable.checked_sub(claimed).ok_or_else(|| {
-            Error::too_large(format!("records claim the same counters over {MAX_SHARING} times"))
-        })?;
-        let mut timestamp = 0;
-        if segment.flags.has(Flags::TEMPORAL) && range.len() >= 8 {
-            timestamp = order.uint(&section.rest()[range.start..][..8]);
-            range.start += 8;
-        }
-        if range.is_empty() {
-            return Err(Error::malformed("it has no counters"));
-        }
-
-        let bytes = &section.rest()[range.clone()];
-        let records = &mut self.contents.records;
-        if segment.flags.has(Flags::SINGLE_BYTE) {
-            records.push(name, record.hash, bytes.iter().map(|&byte| u64::from(byte == 0)))?;
-        } else {
-            let counters = bytes.as_chunks::<8>().0.iter().map(|word| order.uint(word));
-            let absurd = counters.clone().enumerate().find(|&(_, count)| count > ABSURD_COUNT);
-            if let Some((index, count)) = absurd.filter(|_| !self.reader.allows_absurd_counts) {
-                let cause =
-                    format!("counter {index} is {count}, more than the 2^56 that a run can reach");
-                return Err(Error::malformed(cause).at(section.offset() + range.start + 8 * index).help(
-                    "something overwrote the counter; `merge --salvage` drops only this function",
-                ));
-            }
-            records.push(name, record.hash, counters)?;
-        }
-        if !segment.uniform_counters.is_empty() {
-            let bits = uniformity(segment, record, records.get(records.len() - 1).counters);
-            records.attach_uniformity(&bits.ok_or_else(|| outside("uniform counters"))?)?;
-        }
-        match bitmap {
-            Some(range) => records.attach_bitmap(segment.bitmaps.rest()[range].iter().copied())?,
-            None => {
-                self.reader.forgive(outside("bitmaps"), |losses| losses.without_bitmap += 1)?;
-                records.attach_bitmap(std::iter::repeat_n(0, record.bitmap.count as usize))?;
-            }
-        }
-        if timestamp != 0 && timestamp != u64::MAX {
-            self.first_calls.push((timestamp, record.guid));
-        }
-        Ok(())
     }
 
     fn add_sites(
@@ -285,18 +219,4 @@ impl<'a> FileReader<'_, '_, 'a> {
         self.reader.lose(|losses| losses.without_values += usize::from(values.is_none()));
         Ok(())
     }
-}
-
-/// A bit per counter, set if whole waves of GPU lanes made at least 90% of its count.
-fn uniformity(segment: &Segment<'_>, record: &RawRecord, counters: &[u64]) -> Option<Vec<u8>> {
-    let section = segment.uniform_counters.rest();
-    let extent = super::Extent { offset: record.uniform_offset, ..record.counters };
-    let uniform = section[extent.within(section.len(), 8)?].as_chunks::<8>().0;
-    let mut bits = vec![0xff; counters.len().div_ceil(8)];
-    for (index, (&count, word)) in counters.iter().zip(uniform).enumerate() {
-        if u128::from(segment.layout.machine.order.uint(word)) * 10 < u128::from(count) * 9 {
-            bits[index / 8] &= !(1 << (index % 8));
-        }
-    }
-    Some(bits)
 }

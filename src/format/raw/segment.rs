@@ -90,6 +90,7 @@ impl<'a> Segment<'a> {
         Ok((segment, cut))
     }
 
+    #[inline]
     pub(crate) fn counter_size(&self) -> usize {
         counter_size(self.flags)
     }
@@ -129,7 +130,7 @@ impl<'a> Segment<'a> {
     }
 
     /// Reads the value block of the next record that has sites, whose numbers are `sites`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_values(file: &mut Cursor<'a>, sites: [u16; 3]) -> Result<ValueBlock<'a>> {
         let offset = file.offset();
         let block = ValueBlock::parse(file)?;
