@@ -31,11 +31,17 @@ pub(super) struct Args {
     /// The inputs are instrumentation profiles (the default)
     #[arg(long)]
     instr: bool,
+    #[command(flatten)]
+    pub(super) sample: super::sample::OverlapArgs,
 }
 
 impl Args {
     pub(super) fn run(self, limits: &Limits) -> Result<ExitCode> {
-        instr_overlap::run(&self, limits)?;
+        if self.sample.is_asked_for() {
+            super::sample::overlap(&self, limits)?;
+        } else {
+            instr_overlap::run(&self, limits)?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashSet;
 
 use super::functions::Functions;
+use super::names::Names;
 use super::samples::{Attributes, Inlinee, Keyed, Line, check_depth};
 use super::{Context, Function, Location, Losses, SampleProfile, Samples, Target};
 use crate::error::Result;
@@ -45,7 +46,7 @@ impl SampleProfile {
         // All top-level functions go first, so that their checksums and attributes prevail.
         let mut outlined = Vec::new();
         for mut function in functions {
-            outline(&mut function.samples, &mut outlined, losses);
+            outline(&mut function.samples, &self.names, &mut outlined, losses);
             self.functions.append(function, losses);
         }
         self.functions.extend(outlined, losses);
@@ -103,14 +104,16 @@ fn with_callers(
 }
 
 /// Moves inlinees at every depth to `outlined`, and leaves a call in the place of each.
-fn outline(caller: &mut Samples, outlined: &mut Vec<Function>, losses: &mut Losses) {
+fn outline(caller: &mut Samples, names: &Names, outlined: &mut Vec<Function>, losses: &mut Losses) {
+    // LLVM's order, which shows if a total is less than those of its inlinees.
+    caller.inlinees.sort_by_key(|inlinee| (inlinee.at, names.get(inlinee.name)));
     for Inlinee { at, name, mut samples } in std::mem::take(&mut caller.inlinees) {
         let count = samples.entry_estimate();
         caller.lines.push(Line { at, count });
         caller.calls.push(Target { at, name, count });
         caller.total = caller.total.saturating_sub(samples.total);
         losses.add(&mut caller.total, count);
-        outline(&mut samples, outlined, losses);
+        outline(&mut samples, names, outlined, losses);
         outlined.push(Function { context: Context::base(name), samples });
     }
 }

@@ -6,9 +6,11 @@ mod functions;
 mod gcc;
 mod layout;
 mod names;
+mod overlap;
 mod rename;
 mod samples;
 mod summary;
+mod supplement;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -24,13 +26,16 @@ pub(crate) use self::functions::{Context, Frame, Function};
 pub(crate) use self::layout::ColdContexts;
 use self::names::Names;
 pub(crate) use self::names::{NameOrder, SampleName};
+pub(crate) use self::overlap::{FunctionOverlap, Overlap, Tally, share};
 pub(crate) use self::samples::{Checksum, Location, Losses, Samples, Target};
-pub(crate) use self::summary::{COLD_CUTOFF, HOT_CUTOFF, Heat, Summary};
+pub(crate) use self::summary::{COLD_CUTOFF, Heat};
+pub(crate) use self::supplement::Supplement;
 pub(crate) use self::symbols::SymbolList;
 use crate::error::{Error, Result, quoted};
 use crate::guid::Guid;
 use crate::limits::Limits;
 use crate::names::NameTable;
+use crate::profile::summary::{HOT_CUTOFF, Summary};
 
 /// Looks only at the start of `bytes`.
 pub(crate) fn is_sample_profile(bytes: &[u8]) -> bool {
@@ -45,12 +50,13 @@ pub(crate) fn verify(bytes: &[u8], limits: &Limits) -> Result<(SampleProfile, Ve
         let actual = profile.computed_summary();
         if *stored != actual {
             let figures = |summary: &Summary| {
-                let Summary { functions, lines, total, max_count, max_head, .. } = summary;
+                let Summary { records, counters, total_count, max_count, max_first_count, .. } =
+                    summary;
                 format!(
-                    "{functions} functions, {lines} lines, {total} samples, maximum {max_count}, \
-                     maximum entry {max_head}, hot from {}, cold from {}",
-                    summary.threshold(HOT_CUTOFF),
-                    summary.threshold(COLD_CUTOFF)
+                    "{records} functions, {counters} lines, {total_count} samples, maximum {max_count}, \
+                     maximum entry {max_first_count}, hot from {}, cold from {}",
+                    summary.min_count_at(HOT_CUTOFF),
+                    summary.min_count_at(COLD_CUTOFF)
                 )
             };
             let (stored, actual) = (figures(stored), figures(&actual));
@@ -190,8 +196,8 @@ impl SampleProfile {
         self.stored_summary.clone().unwrap_or_else(|| self.computed_summary())
     }
 
-    fn computed_summary(&self) -> Summary {
-        Summary::of(&Vec::from_iter(self.functions()))
+    pub(crate) fn computed_summary(&self) -> Summary {
+        summary::summarize(&Vec::from_iter(self.functions()))
     }
 
     /// How often a top-level function was entered.

@@ -222,9 +222,9 @@ fn a_cut_binary_file_is_an_error_that_says_where() {
 fn cut_text_is_an_error_or_has_no_more_samples() {
     for name in TEXT_FIXTURES {
         let bytes = fixture(name);
-        let total = parse(&bytes).unwrap().summary().total;
+        let total = parse(&bytes).unwrap().summary().total_count;
         for cut in (0..bytes.len()).filter_map(|length| parse(&bytes[..length]).ok()) {
-            assert!(cut.summary().total <= total);
+            assert!(cut.summary().total_count <= total);
         }
     }
 }

@@ -40,5 +40,10 @@ pub(super) fn run(args: &super::Args, mut inputs: Vec<Input>, limits: &Limits) -
         return Err(Error::invalid_input("no input files").help(help).into());
     }
     job.verdict()?;
+    if args.supplement.is_asked_for() {
+        let (mut profile, options) = job.into_profile();
+        args.supplement.apply(&mut profile, limits)?;
+        return args.form.save_with(&profile, &args.output, &options);
+    }
     job.finish()
 }

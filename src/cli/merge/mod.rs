@@ -60,6 +60,12 @@ pub(super) struct Args {
     #[command(flatten)]
     pub(super) correlation: super::correlation::MergeArgs,
     #[command(flatten)]
+    pub(super) sample: super::sample::MergeArgs,
+    #[command(flatten)]
+    pub(super) sample_reading: super::sample::ReadArgs,
+    #[command(flatten)]
+    supplement: super::sample::SupplementArgs,
+    #[command(flatten)]
     watch: WatchArgs,
     #[command(flatten)]
     memprof: MemProfArgs,
@@ -135,6 +141,8 @@ impl Args {
         let inputs = self.inputs.list(&self.rest, &self.output)?;
         if self.inputs.dump_input_file_list {
             output::print(|out| Ok(inputs::dump(&inputs, out)?))?;
+        } else if self.sample.is_asked_for() {
+            super::sample::merge(&self, &inputs, limits)?;
         } else {
             instr::run(&self, inputs, limits)?;
         }

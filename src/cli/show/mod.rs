@@ -9,6 +9,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+pub(super) use instr::{print_cutoffs, print_totals};
+
 use super::report::{self, InFile, Result};
 use super::{correlation, input, output, profiles};
 use crate::error::Error;
@@ -57,6 +59,10 @@ pub(super) struct Args {
     instrumentation: instr::Args,
     #[command(flatten)]
     correlation: correlation::ShowArgs,
+    #[command(flatten)]
+    pub(super) sample: super::sample::ShowArgs,
+    #[command(flatten)]
+    pub(super) sample_reading: super::sample::ReadArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -99,6 +105,9 @@ impl Args {
     }
 
     fn show(&self, path: &std::path::Path, limits: &Limits) -> Result<()> {
+        if self.sample.is_asked_for() {
+            return super::sample::show(self, path, limits);
+        }
         let bytes = input::read(path)?;
         // Build tools ask a correlated profile for its build ids in order to find its binary.
         let profile = match self.instrumentation.binary_ids || self.instrumentation.profile_version

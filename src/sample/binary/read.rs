@@ -47,7 +47,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn plain(&mut self, mut input: Cursor) -> Result<()> {
         let summary = records::summary(&mut input)?;
-        let promised = summary.functions;
+        let promised = summary.records;
         self.profile.stored_summary = Some(summary);
         if self.profile.form.format == Format::CompactBinary {
             self.name_table(&mut input, NameEncoding::VariableMd5)?;

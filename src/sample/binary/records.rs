@@ -4,10 +4,10 @@ use super::entry;
 use crate::bytes::Cursor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::guid::Guid;
+use crate::profile::summary::{Cutoff, Summary};
 use crate::sample::functions::check_callers;
 use crate::sample::samples::{Attributes, Inlinee, Keyed, Line, check_depth};
-use crate::sample::summary::Percentile;
-use crate::sample::{Checksum, Context, Frame, Location, Samples, Summary, Target};
+use crate::sample::{Checksum, Context, Frame, Location, Samples, Target};
 
 /// Reads a count and that many items. The count alone makes for no large allocation.
 #[inline(always)]
@@ -27,14 +27,15 @@ pub(super) fn list<'a, T>(
 pub(super) fn summary(input: &mut Cursor) -> Result<Summary> {
     const WHAT: &str = "the summary";
     Ok(Summary {
-        total: input.uleb128(WHAT)?,
+        total_count: input.uleb128(WHAT)?,
         max_count: input.uleb128(WHAT)?,
-        max_head: input.uleb128(WHAT)?,
-        lines: input.uleb128(WHAT)?,
-        functions: input.uleb128(WHAT)?,
-        percentiles: list(input, WHAT, |input| {
+        max_first_count: input.uleb128(WHAT)?,
+        max_internal_count: 0,
+        counters: input.uleb128(WHAT)?,
+        records: input.uleb128(WHAT)?,
+        cutoffs: list(input, WHAT, |input| {
             let (cutoff, min_count) = (input.uleb128(WHAT)?, input.uleb128(WHAT)?);
-            Ok(Percentile { cutoff, min_count, lines: input.uleb128(WHAT)? })
+            Ok(Cutoff { cutoff, min_count, counters: input.uleb128(WHAT)? })
         })?,
     })
 }

@@ -8,9 +8,10 @@ use super::{BINARY, EXTENDED_BINARY, header, section};
 use crate::bytes::put_uleb128;
 use crate::error::{Error, Result};
 use crate::guid::Guid;
+use crate::sample::summary::summarize;
 use crate::sample::symbols::check_storable;
 use crate::sample::{
-    Context, Function, Location, NameEncoding, NameOrder, SampleProfile, Samples, Summary, Target,
+    Context, Function, Location, NameEncoding, NameOrder, SampleProfile, Samples, Target,
 };
 use crate::{parallel, zlib};
 
@@ -147,12 +148,12 @@ fn compress(part: Part) -> Part {
 }
 
 fn summary(functions: &[&Function]) -> Vec<u8> {
-    let Summary { total, max_count, max_head, lines, functions, percentiles } =
-        Summary::of(functions);
+    let summary = summarize(functions);
     let mut out = Vec::new();
-    put(&mut out, [total, max_count, max_head, lines, functions, percentiles.len() as u64]);
-    for percentile in percentiles {
-        put(&mut out, [percentile.cutoff, percentile.min_count, percentile.lines]);
+    put(&mut out, [summary.total_count, summary.max_count, summary.max_first_count]);
+    put(&mut out, [summary.counters, summary.records, summary.cutoffs.len() as u64]);
+    for entry in summary.cutoffs {
+        put(&mut out, [entry.cutoff, entry.min_count, entry.counters]);
     }
     out
 }

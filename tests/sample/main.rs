@@ -1,0 +1,36 @@
+//! `merge`, `show` and `overlap` on sample profiles.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod clang;
+mod commands;
+mod differential;
+mod random;
+mod supplement;
+
+use common::{Run, Scratch, testdata};
+
+/// A scratch directory that holds the files of testdata/sample.
+fn fixtures() -> Scratch {
+    let scratch = Scratch::new();
+    for entry in std::fs::read_dir(testdata("sample")).unwrap().map(Result::unwrap) {
+        std::fs::copy(entry.path(), scratch.path(entry.file_name())).unwrap();
+    }
+    scratch
+}
+
+impl Scratch {
+    /// Runs a program with arguments that hold no spaces.
+    fn line(&self, program: &str, arguments: &str) -> Run {
+        self.run(program, &Vec::from_iter(arguments.split_whitespace()))
+    }
+
+    fn ours(&self, arguments: &str) -> Run {
+        self.line(common::PGOKIT, arguments)
+    }
+
+    fn llvm(&self, arguments: &str) -> Run {
+        self.line(common::PROFDATA, arguments)
+    }
+}
