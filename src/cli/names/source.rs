@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::binary::{Binary, is_binary};
 use crate::cli::input;
 use crate::cli::report::{self, InFile, Result};
 use crate::format::{self, Form, raw};
@@ -22,7 +23,21 @@ impl Names {
 
     fn of(path: &Path, bytes: &[u8], limits: &Limits) -> Result<Names> {
         let mut names = Names::default();
-        if is_sample_profile(bytes) {
+        if is_binary(bytes) {
+            let binary = Binary::parse(bytes)?;
+            names.functions = NameTable::from_packed(binary.packed_names(), limits)?;
+            names.vtables = binary.vtable_names(limits)?;
+            if names.functions.is_empty() {
+                names.functions = binary.instrumented(limits)?.names;
+            }
+            if names.functions.is_empty() {
+                report::warn(format_args!("{}: no profile names are in it", path.display()));
+                report::help(
+                    "build it with -fprofile-generate, -fprofile-instr-generate, \
+                     -Cprofile-generate or -Cinstrument-coverage, and do not strip a Wasm module",
+                );
+            }
+        } else if is_sample_profile(bytes) {
             let profile = SampleProfile::parse(bytes, limits)?;
             let all = profile.names();
             all.iter()
