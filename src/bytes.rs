@@ -166,3 +166,8 @@ pub(crate) fn padding(length: u64) -> u64 {
 pub(crate) fn put_uleb128(out: &mut Vec<u8>, value: u64) {
     leb128::write::unsigned(out, value).expect("writing to a Vec cannot fail");
 }
+
+/// Two digits for each byte, as build ids are written.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -12,7 +12,13 @@ const MAX_DEPTH: usize = 2;
 
 /// Whether `bytes` start like an object file, program or archive, and so are no profile.
 pub(crate) fn is_binary(bytes: &[u8]) -> bool {
-    FileKind::parse(bytes).is_ok() || is_bitcode(bytes)
+    kind(bytes).is_some() || is_bitcode(bytes)
+}
+
+fn kind(bytes: &[u8]) -> Option<FileKind> {
+    // The object crate reads AIX's archives and empty ones, but does not detect them.
+    let is_archive = bytes.starts_with(b"<bigaf>\n") || bytes == b"!<arch>\n";
+    if is_archive { Some(FileKind::Archive) } else { FileKind::parse(bytes).ok() }
 }
 
 fn is_bitcode(bytes: &[u8]) -> bool {
@@ -38,20 +44,20 @@ impl<'a> Unpacker<'a> {
             return Err(Error::unsupported("this is LLVM bitcode, which has no sections yet")
                 .help("name the linked program, or compile without -flto"));
         }
-        match FileKind::parse(bytes) {
-            Ok(FileKind::Archive) if depth < MAX_DEPTH => self.add_archive(bytes, depth),
-            Ok(FileKind::MachOFat32) if depth == 0 => {
+        match kind(bytes) {
+            Some(FileKind::Archive) if depth < MAX_DEPTH => self.add_archive(bytes, depth),
+            Some(FileKind::MachOFat32) if depth == 0 => {
                 self.add_slices::<object::macho::FatArch32>(bytes)
             }
-            Ok(FileKind::MachOFat64) if depth == 0 => {
+            Some(FileKind::MachOFat64) if depth == 0 => {
                 self.add_slices::<object::macho::FatArch64>(bytes)
             }
             // Archives also hold import stubs and compilers' metadata.
-            Ok(FileKind::CoffImport) | Err(_) if member.is_some() => Ok(()),
-            Err(_) => Err(Error::invalid_input(
+            Some(FileKind::CoffImport) | None if member.is_some() => Ok(()),
+            None => Err(Error::invalid_input(
                 "not an ELF, Mach-O, COFF, PE, Wasm or XCOFF file, nor an archive of them",
             )),
-            Ok(_) => {
+            Some(_) => {
                 let overlap = || Error::malformed("the file's members overlap");
                 self.unclaimed = self.unclaimed.checked_sub(bytes.len()).ok_or_else(overlap)?;
                 self.images.push(Image::parse(self.file, bytes, member)?);

@@ -10,15 +10,15 @@ pub(crate) mod probes;
 mod records;
 mod sections;
 mod symbols;
+#[cfg(test)]
+mod tests;
 
 use hashbrown::HashSet;
 
-pub(crate) use coverage::CoverageFunction;
 pub(crate) use image::Image;
 pub(crate) use members::is_binary;
 pub(crate) use records::{Placement, RecordTable};
 pub(crate) use sections::Part;
-pub(crate) use symbols::FunctionSymbol;
 
 use crate::bytes::Cursor;
 use crate::error::{Error, Result, quoted};

@@ -37,12 +37,18 @@ impl Failure {
     }
 
     fn print(&self, color: AnsiColor, label: &str) {
-        match &self.path {
-            Some(path) => print(color, label, format_args!("{}: {}", path.display(), self.error)),
-            None => print(color, label, &self.error),
-        }
+        print(color, label, self);
         if let Some(remedy) = self.error.remedy() {
             help(remedy);
+        }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.path {
+            Some(path) => write!(f, "{}: {}", path.display(), self.error),
+            None => self.error.fmt(f),
         }
     }
 }

@@ -31,7 +31,7 @@ pub(in crate::cli) struct Args {
 }
 
 pub(super) fn run(args: &super::Args, mut inputs: Vec<Input>, limits: &Limits) -> Result<()> {
-    let mut binaries = args.correlation.open(limits)?;
+    let mut binaries = args.correlation.open(args.instrumentation.salvage, limits)?;
     inputs.append(&mut binaries.inputs);
     let mut job = Job::new(args, &binaries, limits, inputs.len() == 1)?;
     job.add(&inputs);

@@ -20,9 +20,6 @@ pub(in crate::cli) struct Args {
     /// The input is a sample profile, as AutoFDO and CSSPGO use them
     #[arg(long)]
     sample: bool,
-    /// List the profiled program's symbols
-    #[arg(long)]
-    show_prof_sym_list: bool,
     /// List the sections of an extended binary profile, and nothing else
     #[arg(long)]
     show_sec_info_only: bool,
@@ -98,7 +95,7 @@ fn trailers(
     sorted: &[&Function],
     out: &mut dyn Write,
 ) -> Result<()> {
-    if args.sample.show_prof_sym_list {
+    if args.show_prof_sym_list {
         writeln!(out, "======== Dump profile symbol list ========")?;
         profile.symbols.iter().try_for_each(|symbol| out.write_all(&[symbol, b"\n"].concat()))?;
     }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::selection::{Selection, max_count};
 use super::sites::SiteStatistics;
+use crate::bytes::hex;
 use crate::format::text;
 use crate::profile::summary::Summary;
 use crate::profile::{Flags, Origin, Pseudo, Record, ValueKind};
@@ -67,10 +68,6 @@ impl Args {
             .map(|(_, kind)| SiteStatistics::new(kind))
             .collect()
     }
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(super) fn line(

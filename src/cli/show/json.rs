@@ -6,8 +6,8 @@ use std::io::Write;
 use serde::Serialize;
 
 use super::Args;
-use super::instr::hex;
 use super::selection::{Selection, max_count};
+use crate::bytes::hex;
 use crate::cli::output;
 use crate::cli::report::Result;
 use crate::error::Error;

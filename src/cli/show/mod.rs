@@ -20,6 +20,7 @@ use crate::limits::Limits;
 /// Print a profile's summary, functions and counts
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgokit show --topn=10 --function=main --counts app.profdata")]
+#[command(group = clap::ArgGroup::new("with_symbols").args(["sample", "debug_info"]))]
 pub(super) struct Args {
     /// A profile of any form and version, or - for standard input
     profile: Option<PathBuf>,
@@ -47,6 +48,9 @@ pub(super) struct Args {
     /// Show how many counters make up each share of the total count
     #[arg(long)]
     pub(super) detailed_summary: bool,
+    /// With --sample or --debug-info, list the profiled program's symbols
+    #[arg(long, requires = "with_symbols")]
+    pub(super) show_prof_sym_list: bool,
     /// The input is an instrumentation profile (the default)
     #[arg(long)]
     instr: bool,
@@ -85,15 +89,13 @@ impl Args {
                 .help("use llvm-profdata for memory profiles")
                 .into());
         }
-        match (&self.profile, self.correlation.is_asked_for()) {
-            (None, true) => {
-                output::write(&self.output, |out| self.correlation.run(self.format(), out))?
-            }
-            (Some(path), false) if *path == self.output && !input::is_standard_stream(path) => {
+        match (&self.profile, &self.correlation.debug_info) {
+            (None, Some(program)) => self.correlation.run(&self, program, limits)?,
+            (Some(path), None) if *path == self.output && !input::is_standard_stream(path) => {
                 return Err(Error::invalid_input("the listing would overwrite the profile"))
                     .in_file(path);
             }
-            (Some(path), false) => {
+            (Some(path), None) => {
                 if self.all_functions && self.function.is_some() {
                     report::warn("--all-functions shows every function, whatever --function says");
                 }

@@ -6,6 +6,7 @@ mod layout;
 mod read;
 mod segment;
 mod segment_names;
+mod write;
 
 use std::sync::Arc;
 
@@ -14,10 +15,15 @@ pub(crate) use counts::ABSURD_COUNT;
 pub(crate) use layout::{Extent, Machine, RawRecord, RecordLayout};
 pub(crate) use read::{NamedSegment, read};
 pub(crate) use segment::{Segment, is_whole, name_sections};
+pub(crate) use write::counters_only;
 
 use crate::bytes::ByteOrder;
 use crate::error::Result;
 use crate::names::NameTable;
+
+/// The Windows runtime starts its counters right after a marker of one byte, so 8-byte counters
+/// come after this much padding.
+pub(crate) const MARKER_PADDING: u64 = 7;
 
 const MAGIC_64: u64 = 0xff6c_7072_6f66_7281;
 const MAGIC_32: u64 = 0xff6c_7072_6f66_5281;
@@ -49,10 +55,18 @@ pub(crate) struct Correlated {
     /// Extents count from the start of the binary's counter and bitmap sections. Their value
     /// sites stay empty, because a correlated profile has no value data.
     pub(crate) records: Vec<RawRecord>,
+    /// Whether the counters start with `MARKER_PADDING`, which the extents then leave out.
+    pub(crate) follows_marker: bool,
 }
 
 pub(crate) trait Correlator: Send + Sync {
     /// The records for a segment that has counters but not all of their records. The answer must
     /// depend only on the segment's version, flags, build ids and section sizes.
     fn correlate(&self, segment: &Segment<'_>) -> Result<Arc<Correlated>>;
+
+    /// Whether a segment that looks whole comes from a binary of which only a part is correlated.
+    /// Its header does not say so.
+    fn has_more_records(&self, _segment: &Segment<'_>) -> bool {
+        false
+    }
 }

@@ -69,7 +69,7 @@ struct FileReader<'r, 'p, 'a> {
 
 impl<'a> FileReader<'_, '_, 'a> {
     fn read_segment(&mut self, on_segment: &mut dyn FnMut(NamedSegment<'_, '_>)) -> Result<()> {
-        let (segment, cut) = Segment::parse_even_if_cut(&mut self.file)?;
+        let (mut segment, cut) = Segment::parse_even_if_cut(&mut self.file)?;
         let is_cut = cut.is_some();
         if let Some(cut) = cut {
             self.reader.forgive(cut, |_| {})?;
@@ -84,10 +84,17 @@ impl<'a> FileReader<'_, '_, 'a> {
             self.forgive_unless(is_cut, error)?;
         }
         let correlated = match (segment.is_correlated(), self.reader.correlator) {
-            (false, _) => Default::default(),
+            (is_correlated, Some(binaries))
+                if is_correlated || binaries.has_more_records(&segment) =>
+            {
+                binaries.correlate(&segment)?
+            }
             (true, None) => return Err(missing_binary(&segment)),
-            (true, Some(correlator)) => correlator.correlate(&segment)?,
+            _ => Default::default(),
         };
+        if correlated.follows_marker && segment.records.is_empty() {
+            segment.skip_marker_padding();
+        }
         let mut names = self.read_names(&segment, &correlated.names, is_cut)?;
 
         let first_row = self.contents.records.len();

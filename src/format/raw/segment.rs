@@ -1,7 +1,7 @@
 //! One binary's part of a raw file: its header and the bounds of its sections.
 
-use super::MAGICS;
 use super::layout::{RawRecord, RecordLayout};
+use super::{MAGICS, MARKER_PADDING};
 use crate::bytes::{Cursor, padding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::binary_ids;
@@ -83,11 +83,27 @@ impl<'a> Segment<'a> {
         let vtable_names = take(field(VtableNameBytes), 1, "the vtable names");
         take(padding(field(VtableNameBytes)), 1, "the padding after the vtable names");
         #[rustfmt::skip]
-        let segment = Segment {
+        let mut segment = Segment {
             offset, spec, flags, layout, header, binary_ids, records, counters, bitmaps,
             uniform_counters, names, vtables, vtable_names,
         };
+        let is_after_marker = |record: RawRecord| record.counters.offset % 8 == MARKER_PADDING;
+        if segment.counter_size() == 8
+            && !segment.records.is_empty()
+            && segment.records().take(4).all(is_after_marker)
+        {
+            segment.skip_marker_padding();
+        }
         Ok((segment, cut))
+    }
+
+    pub(super) fn skip_marker_padding(&mut self) {
+        if self.counters.take(MARKER_PADDING, "").is_ok() {
+            let words = self.counters.rest().len() as u64 / 8;
+            self.counters = self.counters.array(words, 8, "").expect("that many remain");
+            let delta = &mut self.header[HeaderField::CountersDelta as usize];
+            *delta = delta.wrapping_add(MARKER_PADDING);
+        }
     }
 
     #[inline]

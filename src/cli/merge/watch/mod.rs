@@ -35,7 +35,7 @@ pub(super) fn run(args: &Args, directory: &Path, limits: &Limits) -> Result<Exit
             .into());
     }
     progress::end();
-    let binaries = args.correlation.open(limits)?;
+    let binaries = args.correlation.open(args.instrumentation.salvage, limits)?;
     if !binaries.inputs.is_empty() {
         return Err(Error::invalid_input("--watch takes no other inputs").into());
     }
