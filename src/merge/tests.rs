@@ -1,1 +1,86 @@
 //! The fast path and the threads, against the general path on one thread.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::WriteOptions;
+use crate::testing::programs::{IR, Program, SINGLE_BYTE};
+
+type Inputs = Vec<(Vec<u8>, NonZeroU64)>;
+
+/// Runs of a few programs, some of them in one file, damaged, or near overflow.
+fn random_inputs(seed: u64) -> Inputs {
+    let rng = &mut Rng::with_seed(seed);
+    let mut program = |_| {
+        let version = rng.choice([4, 5, 7, 8, 9, 10, 10, 11]).unwrap();
+        let flags = if version >= 8 && rng.u8(..5) == 0 { IR | SINGLE_BYTE } else { IR };
+        Program::random(rng, version, flags)
+    };
+    let mut programs: Vec<_> = (0..3).map(&mut program).collect();
+    // Only a comparison of bytes tells this one from its original.
+    programs.push(programs[0].clone());
+    programs[3].functions[0].hash = 9;
+    let max_count = if seed.is_multiple_of(4) { 1 << 55 } else { 100 };
+    let input = |_| {
+        let mut file = Vec::new();
+        for _ in 0..rng.choice([1, 1, 1, 2]).unwrap() {
+            file.extend(programs[rng.usize(..4)].random_run(rng, max_count));
+        }
+        let at = rng.usize(..file.len());
+        match rng.u8(..12) {
+            0 => file.truncate(at),
+            1 => file[at] ^= 1 << rng.u8(..8),
+            _ => {}
+        }
+        (file, NonZeroU64::new(rng.choice([1, 1, 3, 200]).unwrap()).unwrap())
+    };
+    (0..40).map(input).collect()
+}
+
+fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<String>) {
+    let mut merger = Merger::default();
+    merger.shared.shapes.max_shapes = max_shapes;
+    let failures: Vec<(usize, Error)> = match threads {
+        #[cfg(feature = "cli")]
+        2.. => merger.add_all(inputs.len(), threads, &|at, buffer| {
+            buffer.clone_from(&inputs[at].0);
+            Ok(inputs[at].1)
+        }),
+        _ => (0..)
+            .zip(inputs)
+            .filter_map(|(at, (file, weight))| Some((at, merger.add(file, *weight).err()?)))
+            .collect(),
+    };
+    let (profile, warnings) = merger.finish();
+    let mut bytes = Vec::new();
+    profile.write(&mut bytes, &WriteOptions::indexed()).unwrap();
+    let failures = failures.iter().map(|(input, error)| format!("{input}: {error}"));
+    (bytes, failures.chain(warnings.iter().map(|warning| format!("{warning:?}"))).collect())
+}
+
+#[test]
+fn shapes_and_threads_change_nothing() {
+    for seed in 0..60 {
+        let inputs = random_inputs(seed);
+        let plain = outcome(&inputs, 0, 1);
+        for (max_shapes, threads) in [(100, 1), (1, 1), (100, 4), (2, 3)] {
+            let fast = outcome(&inputs, max_shapes, threads);
+            assert_eq!(fast.1, plain.1, "seed {seed}, {max_shapes} shapes, {threads} threads");
+            assert!(fast.0 == plain.0, "seed {seed}, {max_shapes} shapes, {threads} threads");
+        }
+    }
+}
+
+#[test]
+fn further_runs_of_every_version_take_the_fast_path() {
+    let rng = &mut Rng::with_seed(1);
+    for version in [4, 5, 7, 8, 9, 10, 11].repeat(8) {
+        let program = Program::random(rng, version, IR);
+        let mut merger = Merger::default();
+        for _ in 0..2 {
+            merger.add(&program.random_run(rng, 100), NonZeroU64::MIN).unwrap();
+        }
+        let third = merger.shared.prepare(&program.random_run(rng, 100), NonZeroU64::MIN, 0);
+        assert!(matches!(third, Ok(Prepared::Summed)), "{program:?}");
+    }
+}

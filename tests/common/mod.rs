@@ -111,7 +111,30 @@ impl Run {
     #[track_caller]
     fn assert_stderr_has(&self, parts: &[&str]) {
         for part in parts {
-            assert!(self.stderr.contains(part), "{}\nno {part:?} in:\n{}", self.command, self.stderr);
+            assert!(
+                self.stderr.contains(part),
+                "{}\nno {part:?} in:\n{}",
+                self.command,
+                self.stderr
+            );
         }
     }
+}
+
+/// The files of testdata/llvm-N and testdata/rust with this extension, as absolute paths.
+pub fn corpus(extension: &str) -> Vec<String> {
+    let entries =
+        |directory: PathBuf| fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    let is_of_a_compiler = |path: &PathBuf| {
+        path.file_name()
+            .unwrap()
+            .to_str()
+            .is_some_and(|name| name.starts_with("llvm-") || name == "rust")
+    };
+    let files = entries(testdata("").into()).filter(is_of_a_compiler).flat_map(entries);
+    let files = files.filter(|path| path.extension().is_some_and(|found| found == extension));
+    let mut files: Vec<_> = files.map(|path| path.to_str().unwrap().to_owned()).collect();
+    files.sort();
+    assert!(files.len() > 100, "testdata is incomplete");
+    files
 }

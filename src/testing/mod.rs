@@ -1,0 +1,10 @@
+//! Support for unit tests.
+
+pub(crate) mod programs;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// A property-test configuration that tries the same cases on every run.
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

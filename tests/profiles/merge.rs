@@ -1,0 +1,177 @@
+//! The rules of a merge, and its flags.
+
+use std::num::NonZeroU64;
+
+use fastrand::Rng;
+use pgokit::{Merger, WriteOptions};
+
+use crate::common::{Scratch, testdata};
+use crate::programs::{IR, Program};
+use crate::{read, text_of, written};
+
+/// Merges text profiles given with spaces for line breaks, and returns the result in that form.
+fn merge(inputs: &[(u64, &str)]) -> (String, String) {
+    let mut merger = Merger::default();
+    for &(weight, text) in inputs {
+        merger
+            .add(
+                text.replace(' ', "\n").replace('?', "** External Symbol **").as_bytes(),
+                NonZeroU64::new(weight).unwrap(),
+            )
+            .unwrap();
+    }
+    let (profile, warnings) = merger.finish();
+    let text = String::from_utf8(written(&profile, &WriteOptions::text()))
+        .unwrap()
+        .replace("** External Symbol **", "?");
+    let items: Vec<_> =
+        text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    (items.join(" "), format!("{warnings:?}"))
+}
+
+#[test]
+fn the_first_number_of_counters_wins() {
+    let (result, warnings) = merge(&[(1, "f 1 1 5"), (1, "f 1 2 1 1 f 2 2 1 1"), (2, "f 1 1 5")]);
+    assert_eq!(result, "f 1 1 15 f 2 2 1 1");
+    assert!(warnings.contains("inputs: [1]") && warnings.contains("`f`"), "{warnings}");
+}
+
+#[test]
+fn sums_stop_below_the_pseudo_counts() {
+    let (result, warnings) = merge(&[(4, "f 1 2 9223372036854775807 1")]);
+    assert_eq!(result, format!("f 1 2 {} 4", u64::MAX - 2));
+    assert!(warnings.contains("overflow"));
+}
+
+#[test]
+fn pseudo_counts_are_marks_not_numbers() {
+    let [warm, hot] = [u64::MAX - 1, u64::MAX].map(|mark| format!("f 1 2 {mark} 0"));
+    assert_eq!(merge(&[(3, &warm), (1, &warm)]).0, warm);
+    assert_eq!(merge(&[(1, &warm), (2, &hot), (1, &warm)]).0, hot);
+    let (result, warnings) = merge(&[(1, "f 1 2 3 4"), (1, &hot)]);
+    assert_eq!(result, "f 1 2 3 4");
+    assert!(warnings.contains("pseudo"));
+}
+
+#[test]
+fn weights_apply_to_every_value_and_unknown_targets_pair_off_by_rank() {
+    let result = merge(&[
+        (1, "f 1 1 1 1 0 1 3 ?:2 f:9 ?:5"),
+        (2, "f 1 1 1 1 0 1 4 ?:1 ?:1 ?:1 g:4 g 1 1 0"),
+    ])
+    .0;
+    assert_eq!(result, "f 1 1 3 1 0 1 5 f:9 g:8 ?:7 ?:4 ?:2 g 1 1 0");
+}
+
+#[test]
+fn bitmaps_are_ored() {
+    assert_eq!(
+        merge(&[(1, "f 1 1 1 $2 0x1 0x0"), (3, "f 1 1 1 $2 0x4 0x80")]).0,
+        "f 1 1 4 $2 0x5 0x80"
+    );
+}
+
+#[test]
+fn a_refused_input_adds_nothing() {
+    let mut merger = Merger::default();
+    merger.add(b"f\n1\n1\n5\n", NonZeroU64::MIN).unwrap();
+    merger.add(b":ir\nf\n1\n1\n5\ng\n1\n2\n7\n", NonZeroU64::MIN).unwrap_err();
+    assert_eq!(
+        written(&merger.finish().0, &WriteOptions::text()),
+        text_of(b"f\n1\n1\n5\n").as_bytes()
+    );
+}
+
+#[test]
+fn unlike_profiles_warn_and_name_a_file_of_each_kind() {
+    let scratch = Scratch::new();
+    let cases = [
+        ("ir", "fe", "front-end"),
+        ("block-coverage", "ir", "single-byte"),
+        ("entry-first", "ir", "entry block"),
+    ];
+    for (first, second, kind) in cases {
+        let [first, second] =
+            [first, second].map(|case| testdata(&format!("llvm-22/{case}.profraw")));
+        scratch
+            .pgokit(&["merge", &second, &first, "-o", "out"])
+            .warns(&[&format!("{first} and {second}: "), kind]);
+    }
+    let [entry, first] =
+        ["function-entry", "entry-first"].map(|case| testdata(&format!("llvm-22/{case}.profraw")));
+    scratch
+        .pgokit(&["merge", &entry, &first, "-o", "out"])
+        .fails(&["function-entry coverage cannot"]);
+}
+
+#[test]
+fn shards_and_then_their_results_equal_one_flat_merge() {
+    for seed in 0..20 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut programs = [8, 10, 11].map(|version| Program::random(rng, version, IR));
+        // Records that disagree are the one case where the first input decides.
+        for function in programs.iter_mut().flat_map(|program| &mut program.functions) {
+            function.hash = (function.counters * 10 + function.bitmap) as u64;
+        }
+        let runs: Vec<_> = (0..24).map(|_| programs[rng.usize(..3)].random_run(rng, 50)).collect();
+        let merged = |files: &[Vec<u8>]| {
+            let mut merger = Merger::default();
+            files.iter().for_each(|file| merger.add(file, NonZeroU64::MIN).unwrap());
+            written(&merger.finish().0, &WriteOptions::indexed())
+        };
+        let shards: Vec<_> = runs.chunks(5).map(merged).collect();
+        assert_eq!(text_of(&merged(&shards)), text_of(&merged(&runs)), "seed {seed}");
+    }
+}
+
+#[test]
+fn failure_modes() {
+    let (scratch, good) = (Scratch::new(), testdata("llvm-22/ir.profraw"));
+    scratch.write("bad.profraw", &read(&good)[..300]);
+    let merge =
+        |mode: &str, other: &str| scratch.pgokit(&["merge", "--text", mode, "bad.profraw", other]);
+    merge("-failure-mode=any", &good).fails(&["error: bad.profraw", "1 of 2"]);
+    assert_eq!(
+        merge("-failure-mode=all", &good).warns(&["warning: bad.profraw"]),
+        text_of(&read(&good))
+    );
+    merge("-failure-mode=all", "bad.profraw").fails(&["2 of 2"]);
+    assert_eq!(merge("-failure-mode=warn", "bad.profraw").warns(&["bad.profraw"]), "");
+}
+
+#[test]
+fn traces_are_sampled_and_cut_alike_on_any_number_of_threads() {
+    let scratch = Scratch::new();
+    let list: String = (1..=30)
+        .map(|weight| format!("{weight},{}\n", testdata("llvm-22/temporal.profraw")))
+        .collect();
+    scratch.write("list", list);
+    let limits =
+        ["--temporal-profile-trace-reservoir-size=4", "--temporal-profile-max-trace-length=2"];
+    let [one, many] = ["-j1", "-j8"].map(|threads| {
+        scratch.pgokit(&["merge", "--text", "-f", "list", threads, limits[0], limits[1]]).ok()
+    });
+    assert_eq!(one, many);
+    assert!(one.contains("Traces:\n4\n# Temporal Profile Trace Stream Size:\n30\n"), "{one}");
+    assert_eq!(one.matches("\nmain,net_step,\n").count(), 4);
+}
+
+#[test]
+fn what_pgokit_lacks_is_refused_by_name() {
+    let (scratch, raw) = (Scratch::new(), testdata("llvm-22/ir.profraw"));
+    for flag in [
+        "--memprof-version=3",
+        "-memprof-full-schema",
+        "--memprof-random-hotness",
+        "--profiled-binary=a.out",
+    ] {
+        scratch.pgokit(&["merge", &raw, flag, "-o", "out"]).fails(&["MemProf"]);
+    }
+    scratch.pgokit(&["show", "--memory", &raw]).fails(&["MemProf"]);
+    scratch
+        .pgokit(&["merge", &testdata("llvm-22/correlate-binary.profraw"), "-o", "out"])
+        .fails(&["correlated", "--binary-file"]);
+    scratch
+        .pgokit(&["merge", &testdata("llvm-22/correlate-debug.profraw"), "-o", "out"])
+        .fails(&["correlated", "--debug-info"]);
+}
