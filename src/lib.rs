@@ -1,4 +1,42 @@
-//! Read, merge and write the profiles of LLVM's PGO and coverage instrumentation.
+//! Read, merge and write the profiles of LLVM's PGO and coverage instrumentation, for LLVM 9 to 23.
+//!
+//! | To | Use |
+//! |---|---|
+//! | name a function or vtable as compilers do | [`Naming`], [`Guid`] |
+//! | pack or read a name section | [`NameTable`] |
+//! | make a profile from your own counters | [`ProfileBuilder`] |
+//! | read a raw, indexed or text profile | [`Profile::parse`] |
+//! | add profiles up | [`Merger`] |
+//! | write for any LLVM release | [`Profile::write`], [`WriteOptions`] |
+//!
+//! The library works on bytes: it opens no files and prints nothing. No input makes it panic.
+//!
+//! ```
+//! use pgokit::{Instrumentation, Linkage, LlvmRelease, Naming, Profile, ProfileBuilder, WriteOptions};
+//!
+//! let name = Naming::ir().pgo_name(b"parse", Linkage::Local, b"src/lexer.c");
+//! let mut builder = ProfileBuilder::new(Instrumentation::Ir);
+//! builder.add_function(&name, 0x1234.into(), &[1000, 12])?;
+//! let (profile, _warnings) = builder.finish();
+//!
+//! let mut profdata = Vec::new();
+//! profile.write(&mut profdata, &WriteOptions::for_llvm(LlvmRelease::new(19)?))?;
+//!
+//! let read_back = Profile::parse(&profdata)?;
+//! assert_eq!(read_back.records().next().unwrap().name().bytes(), b"src/lexer.c;parse");
+//! # Ok::<(), pgokit::Error>(())
+//! ```
+//!
+//! # Features
+//!
+//! A library should set `default-features = false`, and add what it needs.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `binary` | `NameTable::from_object`, for object files, programs and archives |
+//! | `parallel` | threads for inflating, sorting and writing large profiles |
+//! | `capi` | the C functions of `include/pgokit.h` |
+//! | `cli` (default) | the `pgokit` program, with `binary` and `parallel` |
 
 // Much of the core has only the program for a caller; the default build checks for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -18,6 +56,8 @@ mod zlib;
 
 #[cfg(feature = "binary")]
 mod binary;
+#[cfg(feature = "capi")]
+mod capi;
 
 #[cfg(feature = "cli")]
 mod analysis;

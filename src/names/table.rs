@@ -165,6 +165,11 @@ impl NameTable {
         names.into_iter()
     }
 
+    #[cfg(feature = "capi")]
+    pub(crate) fn at(&self, index: usize) -> Option<Name<'_>> {
+        (index < self.len()).then(|| self.get(NameId(index as u32)))
+    }
+
     pub(crate) fn ids(&self) -> impl ExactSizeIterator<Item = NameId> + use<> {
         (0..self.len() as u32).map(NameId)
     }
