@@ -22,11 +22,17 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Replaces the default rule with a fixed number of bytes.
+    /// Replaces the default rule with a fixed number of bytes. A raw file's records may then also
+    /// share counters until their copies take that much.
     #[must_use]
     pub fn max_inflated_bytes(mut self, bytes: u64) -> Limits {
         self.max_inflated_bytes = Some(bytes);
         self
+    }
+
+    /// What the user lets an input expand to in other ways than by inflating.
+    pub(crate) fn granted_bytes(&self) -> u64 {
+        self.max_inflated_bytes.unwrap_or(0)
     }
 
     pub(crate) fn check_inflation(&self, compressed: u64, inflated: u64) -> Result<()> {

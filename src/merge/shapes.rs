@@ -93,8 +93,14 @@ impl Shapes {
     pub(super) fn try_add(&self, bytes: &[u8], weight: NonZeroU64, worker: usize) -> bool {
         let entries = self.entries.read().unpoisoned();
         let mut file = Cursor::new(bytes);
+        let mut flags = None;
         let mut next_run = || {
             let segment = Segment::parse(&mut file).ok()?;
+            // Segments that were instrumented in different ways deserve the general path's warning.
+            if !segment.counters.is_empty() && *flags.get_or_insert(segment.flags) != segment.flags
+            {
+                return None;
+            }
             let signature = Signature::of(&segment)?;
             let mut candidates = entries.iter().filter(|entry| entry.shape.signature == signature);
             let (entry, slide) =

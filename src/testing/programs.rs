@@ -66,9 +66,10 @@ impl Program {
 
     pub fn random_counts(&self, rng: &mut Rng, max_count: u64) -> Vec<Counts> {
         let site = |rng: &mut Rng| {
-            let values = rng.choose_multiple(0..self.functions.len() as u64 + 3, 3);
-            let kept = rng.usize(..=3);
-            values.into_iter().take(kept).map(|value| (value, rng.u64(1..=max_count))).collect()
+            let choices = self.functions.len() as u64 + 3;
+            let first = rng.u64(..choices);
+            let values = first..first + rng.u64(..=3);
+            values.map(|value| (value % choices, rng.u64(1..=max_count))).collect()
         };
         let counts = |function: &Function| Counts {
             counters: (0..function.counters)

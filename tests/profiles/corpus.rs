@@ -64,7 +64,9 @@ fn merged_cases() {
             .pgokit(&["merge", &inputs[0], &inputs[1], "--indexed-version", &version, "-o", "out"])
             .ok();
         assert_eq!(text_of(&scratch.read("out")).as_bytes(), read(path), "{path}");
-        assert!(version_of(&expected) < 11 || scratch.read("out") == expected, "{path}");
+        // LLVM orders the hashes under one name, and before version 11 the names, in its own way.
+        let is_order_known = version_of(&expected) >= 11 && case != "merged-cs.proftext";
+        assert!(!is_order_known || scratch.read("out") == expected, "{path}");
     }
 }
 

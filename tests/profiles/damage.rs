@@ -204,7 +204,14 @@ fn many_records_that_feed_one_site() {
 
 #[test]
 fn records_that_all_claim_the_same_counters() {
-    let records = 20_000;
+    assert_eq!(Profile::parse(&oversharing(20_000)).unwrap_err().kind(), ErrorKind::LimitExceeded);
+    let scratch = Scratch::new();
+    scratch.write("in", oversharing(200));
+    scratch.pgokit(&["merge", "in", "-o", "out"]).fails(&["64 times", "--max-inflated-bytes"]);
+    scratch.pgokit(&["merge", "in", "-o", "out", "--max-inflated-bytes=320000"]).ok();
+}
+
+fn oversharing(records: u64) -> Vec<u8> {
     let mut raw =
         one_name_many_times(records, |number| number, 0).random_run(&mut Rng::with_seed(1), 9);
     let delta = word(&raw, 10);
@@ -212,7 +219,7 @@ fn records_that_all_claim_the_same_counters() {
         record[16..24].copy_from_slice(&delta.wrapping_sub(64 * number).to_le_bytes());
         record[48..52].copy_from_slice(&(records as u32).to_le_bytes());
     }
-    assert_eq!(Profile::parse(&raw).unwrap_err().kind(), ErrorKind::LimitExceeded);
+    raw
 }
 
 #[test]

@@ -154,7 +154,10 @@ fn merge_options_agree() {
 fn bad_and_unlike_inputs_end_alike() {
     let scratch = fixtures();
     scratch.write("bad", "main:1:1\n 1: x\n");
-    scratch.write("edited", "main:10:1\n 1: 10\n !CFGChecksum: 7\nnew:1:1\n !CFGChecksum: 8\n !Attributes: 2\n");
+    scratch.write(
+        "edited",
+        "main:10:1\n 1: 10\n !CFGChecksum: 7\nnew:1:1\n !CFGChecksum: 8\n !Attributes: 2\n",
+    );
     for arguments in [
         "lines.txt contexts.txt",
         "lines.txt nested.extbinary",

@@ -32,7 +32,7 @@ impl<'s, 'a> Counts<'s, 'a> {
     /// Converts the whole counter section in one go.
     pub(super) fn store(
         segment: &'s Segment<'a>,
-        allows_absurd_counts: bool,
+        reader: &Reader<'_>,
         records: &mut Records,
     ) -> Result<Self> {
         let (bytes, order) = (segment.counters.rest(), segment.layout.machine.order);
@@ -48,8 +48,8 @@ impl<'s, 'a> Counts<'s, 'a> {
             segment,
             base,
             frontier: 0,
-            claimable: MAX_SHARING * stored as u64,
-            must_look_for_absurd_counts: union > ABSURD_COUNT && !allows_absurd_counts,
+            claimable: (MAX_SHARING * stored as u64).max(reader.limits.granted_bytes() / 8),
+            must_look_for_absurd_counts: union > ABSURD_COUNT && !reader.allows_absurd_counts,
             first_calls: Vec::new(),
         })
     }
@@ -154,4 +154,5 @@ fn oversharing() -> Error {
     Error::too_large(format!(
         "the records claim over {MAX_SHARING} times the counters that the file holds"
     ))
+    .help("the file is probably damaged; if it is not, raise --max-inflated-bytes")
 }

@@ -100,8 +100,7 @@ impl<'a> FileReader<'_, '_, 'a> {
         let first_row = self.contents.records.len();
         let own_records = segment.records().len();
         self.contents.records.reserve(own_records + correlated.records.len(), 0)?;
-        let mut counts =
-            Counts::store(&segment, self.reader.allows_absurd_counts, &mut self.contents.records)?;
+        let mut counts = Counts::store(&segment, self.reader, &mut self.contents.records)?;
         let addresses = LazyCell::new(|| Addresses::of(&segment));
         let mut are_values_lost = is_cut;
 
