@@ -70,6 +70,8 @@ mod demangle;
 #[cfg(feature = "cli")]
 mod layout;
 #[cfg(feature = "cli")]
+mod order;
+#[cfg(feature = "cli")]
 mod overlap;
 #[cfg(feature = "cli")]
 mod sample;
