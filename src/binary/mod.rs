@@ -1,5 +1,6 @@
 //! Profile sections, symbols and build ids in object files, programs and archives.
 
+mod checksums;
 mod coverage;
 #[cfg(feature = "cli")]
 mod dwarf;

@@ -17,10 +17,11 @@ pub(crate) enum Part {
     CorrelatedNames,
     CorrelatedRecords,
     CoverageFunctions,
+    ProbeDescriptors,
 }
 
 /// Each part with its usual name and its name in COFF.
-const NAMES: [(Part, &str, &str); 8] = [
+const NAMES: [(Part, &str, &str); 9] = [
     (Part::Names, "__llvm_prf_names", ".lprfn"),
     (Part::VtableNames, "__llvm_prf_vns", ".lprfvn"),
     (Part::Records, "__llvm_prf_data", ".lprfd"),
@@ -29,6 +30,7 @@ const NAMES: [(Part, &str, &str); 8] = [
     (Part::CorrelatedNames, "__llvm_covnames", ".lcovn"),
     (Part::CorrelatedRecords, "__llvm_covdata", ".lcovd"),
     (Part::CoverageFunctions, "__llvm_covfun", ".lcovfun"),
+    (Part::ProbeDescriptors, ".pseudo_probe_desc", ".pseudo_probe_desc"),
 ];
 
 impl Part {

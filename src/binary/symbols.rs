@@ -38,7 +38,8 @@ impl<'a> Image<'a> {
                 BinaryFormat::Xcoff => name.starts_with(b".") && name != b".text",
                 _ => true,
             };
-            if is_function && !name.is_empty() {
+            // Instrumentation takes a function's address through a private alias.
+            if is_function && !name.is_empty() && !name.ends_with(b".local") {
                 let linkage = if symbol.is_local() { Linkage::Local } else { Linkage::External };
                 functions.push(FunctionSymbol { name: self.undecorated(name), linkage });
             }

@@ -110,6 +110,25 @@ fn dwarf_names_the_functions_that_were_inlined_away() {
 }
 
 #[test]
+#[ignore = "needs clang-22"]
+fn pseudo_probes_have_the_compilers_checksums() {
+    let source = format!("{}/testdata/src/tiny/tiny.c", env!("CARGO_MANIFEST_DIR"));
+    let compile = |flags: &[&str]| {
+        let mut clang = std::process::Command::new("clang-22");
+        clang.args(["-O2", "-fpseudo-probe-for-profiling", "-o-", &source]).args(flags);
+        clang.output().unwrap().stdout
+    };
+    let (object, ir) =
+        (compile(&["-c"]), String::from_utf8(compile(&["-S", "-emit-llvm"])).unwrap());
+    let checksums = Binary::parse(&object).unwrap().probe_checksums().unwrap();
+    assert_eq!(checksums.len(), 3);
+    for (name, checksum) in checksums {
+        let descriptor = format!("i64 {checksum}, !\"{}\"", str::from_utf8(name).unwrap());
+        assert!(ir.contains(&descriptor), "{descriptor}");
+    }
+}
+
+#[test]
 fn damage_gives_a_result_or_an_error() {
     let programs =
         ["llvm-22/correlate-binary.elf", "llvm-22/correlate-debug.elf"].map(String::from);

@@ -65,7 +65,10 @@ fn find_flag<'c, 'a>(
 ) -> Option<(&'c Arg, String, Option<&'a [u8]>)> {
     let body = argument.as_encoded_bytes().strip_prefix(b"-")?;
     let mut parts = body.strip_prefix(b"-").unwrap_or(body).splitn(2, |&byte| byte == b'=');
-    let name = std::str::from_utf8(parts.next()?).ok()?;
+    let name = match std::str::from_utf8(parts.next()?).ok()? {
+        "help-hidden" | "help-list" | "help-list-hidden" => "help",
+        name => name,
+    };
     let flag = command.get_arguments().find(|flag| {
         flag.get_long() == Some(name)
             || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))

@@ -25,6 +25,8 @@ const DEFAULT_WARNINGS: usize = 5;
 #[derive(clap::Args)]
 #[group(id = "correlation")]
 #[command(next_help_heading = HEADING)]
+#[command(group = clap::ArgGroup::new("programs").multiple(true)
+    .args(["debug_info", "binary_file", "debug_file_directory"]))]
 pub(super) struct MergeArgs {
     /// A program, debug file or dSYM built with -profile-correlate=debug-info; repeatable
     #[arg(long, value_name = "PROGRAM")]
@@ -42,7 +44,7 @@ pub(super) struct MergeArgs {
     #[arg(long, value_name = "DUMP")]
     counters: Vec<PathBuf>,
     /// Warn of at most this many unusable records in debug information; 0 for all [default: 5]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", requires = "programs")]
     max_debug_info_correlation_warnings: Option<usize>,
     /// Known only so that it can be refused by name.
     #[arg(long, hide = true)]

@@ -27,7 +27,7 @@ pub(in crate::cli) struct Args {
     #[arg(conflicts_with_all = ["instrumentation", "all_functions", "function", "topn", "hot_func_list"])]
     pub(in crate::cli) debug_info: Option<PathBuf>,
     /// Warn of at most this many unusable records in it; 0 for all [default: 5]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", requires = "debug_info")]
     max_debug_info_correlation_warnings: Option<usize>,
 }
 
