@@ -1,5 +1,9 @@
 //! Rust and C++ names as people write them.
 
+mod outline;
+
+pub(crate) use outline::outline;
+
 use crate::names::naming::split_name;
 
 /// Demangles the symbol in a PGO name and keeps its file prefix. Other names come back as they are.
@@ -13,12 +17,13 @@ pub(crate) fn demangle_name(name: &[u8]) -> String {
 
 /// Demangles a bare symbol, without Rust's hashes.
 pub(crate) fn demangle_symbol(symbol: &[u8]) -> Option<String> {
-    let text = std::str::from_utf8(symbol).ok()?;
-    if !text.starts_with("_Z") && !text.starts_with("_R") {
-        return None;
-    }
+    let text = std::str::from_utf8(symbol).ok().filter(|text| is_mangled(text))?;
     match rustc_demangle::try_demangle(text) {
         Ok(rust) => Some(format!("{rust:#}")),
         Err(_) => cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok(),
     }
+}
+
+fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with("_Z") || symbol.starts_with("_R")
 }

@@ -74,6 +74,8 @@ mod order;
 #[cfg(feature = "cli")]
 mod overlap;
 #[cfg(feature = "cli")]
+mod rename;
+#[cfg(feature = "cli")]
 mod sample;
 
 #[cfg(test)]

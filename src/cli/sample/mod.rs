@@ -78,7 +78,7 @@ impl ReadArgs {
     }
 }
 
-fn warn_of(losses: &Losses, profile: &SampleProfile, path: Option<&Path>) {
+pub(super) fn warn_of(losses: &Losses, profile: &SampleProfile, path: Option<&Path>) {
     let place = path.map_or(String::new(), |path| format!("{}: ", path.display()));
     if let Some(names) = some_names(&losses.mismatched, profile) {
         report::warn(format_args!(

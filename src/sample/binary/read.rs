@@ -162,7 +162,7 @@ impl Reader<'_> {
         self.profile.form.names = encoding;
         self.listed.clear();
         self.names = match encoding {
-            NameEncoding::Strings => {
+            NameEncoding::Strings | NameEncoding::Spelled => {
                 self.profile.names.enter_each(&list(input, WHAT, records::string)?)
             }
             NameEncoding::Md5 => list(input, WHAT, |input| input.u64(WHAT).map(Guid::from)),

@@ -88,6 +88,7 @@ fn parts(profile: &SampleProfile, functions: &[&Function]) -> Result<Vec<Part>> 
     let names = encoder.order.names();
     let encoding = match form.names {
         NameEncoding::Strings if names.iter().any(|name| name.bytes.is_none()) => NameEncoding::Md5,
+        NameEncoding::Spelled => NameEncoding::Strings,
         encoding => encoding,
     };
     let suffix = memmem::Finder::new(".__uniq.");
@@ -199,7 +200,7 @@ impl<'a> Encoder<'a> {
         put(&mut out, [self.order.names().len() as u64]);
         for name in self.order.names() {
             match encoding {
-                NameEncoding::Strings => {
+                NameEncoding::Strings | NameEncoding::Spelled => {
                     let spelling = name.spelling();
                     check_storable(&spelling)?;
                     out.extend_from_slice(&spelling);

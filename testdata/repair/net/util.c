@@ -1,0 +1,10 @@
+/* The same file name, function name and control flow as in the other directory. */
+static volatile int seen;
+
+static int step(int x) {
+  if (x % 2)
+    seen = x;
+  return x;
+}
+
+int (*net_step(void))(int) { return step; }
