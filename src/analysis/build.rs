@@ -184,8 +184,3 @@ fn check_any(functions: usize) -> Result<()> {
     Err(Error::invalid_input("this file names no functions")
         .help("give a build that is instrumented or not stripped, or a raw profile that one wrote"))
 }
-impl<'a> crate::binary::Binary<'a> {
-    fn probe_checksums(&self) -> Result<Vec<(&'a [u8], u64)>> {
-        Ok(vec![])
-    }
-} // TEMP

@@ -164,7 +164,8 @@ impl<'a> Comparison<'a> {
         self.new.iter().enumerate().filter_map(|(at, function)| {
             let Some(group) = self.matching.groups.of_new(at) else {
                 // The build has the name under a second hash, and the profile only under the first.
-                let is_known = self.old.binary_search_by_key(&function.name, |old| old.name).is_ok();
+                let is_known =
+                    self.old.binary_search_by_key(&function.name, |old| old.name).is_ok();
                 return Some((function, is_known.then_some(Cause::ControlFlow)));
             };
             Some((function, Some(self.fates.get(group.old[0] as usize)?.cause()?)))

@@ -118,25 +118,6 @@ impl ProfileBuilder {
         self.contents.vtables.push(name)
     }
 
-    /// Adds a copy of a record under `name`, with every value entry passed through `edit`.
-    pub(crate) fn add_copy(
-        &mut self,
-        name: &[u8],
-        record: RecordData<'_>,
-        edit: impl Fn(ValueKind, ValueCount) -> ValueCount,
-    ) -> Result<()> {
-        self.add_function(name, record.hash, record.counters)?;
-        let records = &mut self.contents.records;
-        records.attach_bitmap(record.bitmap().iter().copied())?;
-        records.attach_uniformity(record.uniformity())?;
-        for kind in record.kinds() {
-            for site in record.sites(kind) {
-                records.attach_site(kind, site.iter().map(|&entry| edit(kind, entry)))?;
-            }
-        }
-        Ok(())
-    }
-
     fn last(&self) -> Result<RecordData<'_>> {
         let row = self.contents.records.len().checked_sub(1);
         row.map(|row| self.contents.records.get(row))

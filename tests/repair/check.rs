@@ -138,7 +138,8 @@ fn a_real_profile_fits_its_own_build() {
 #[test]
 fn other_build_flags_are_suspected_when_most_hashes_differ() {
     let scratch = Scratch::new();
-    let [profile, build] = ["ir.profdata", "ir-o2.profraw"].map(|file| testdata(&format!("llvm-22/{file}")));
+    let [profile, build] =
+        ["ir.profdata", "ir-o2.profraw"].map(|file| testdata(&format!("llvm-22/{file}")));
     assert!(scratch.pgokit(&["check", &profile, &build]).ok().contains("optimization level"));
     let report = pair("f 1 1", "f 1 0\nf 2 0").json("check old new");
     assert_eq!(column(&report["missing"], "cause"), ["control_flow"]);

@@ -60,7 +60,7 @@ impl<'a> Keys<'a> {
                 place: file.map(|file| digester.of(file)),
                 unit_crate: file.and_then(codegen_unit).map(|unit| digester.of(unit.0)),
                 is_rust: is_rust(parts.symbol),
-outline: OnceLock::new(),
+                outline: OnceLock::new(),
             }
         };
         parallel::map(functions.iter().collect(), keys)

@@ -131,7 +131,7 @@ impl<'a> Rounds<'_, 'a> {
     /// Probably the same function: with other arguments, mangled otherwise, moved or renamed.
     fn by_resemblance(&mut self) {
         let digester = Digester::default();
-let path = |keys: &Keys| keys.outline(&digester).path;
+        let path = |keys: &Keys| keys.outline(&digester).path;
         self.round(Link::Moved, Sizes::Equal, |keys| Some((path(keys), keys.place?)));
         self.round(Link::Moved, Sizes::Any, |keys| Some(path(keys)));
         self.round(Link::Changed, Sizes::Single, |keys| Some(path(keys)));

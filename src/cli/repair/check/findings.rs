@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use crate::analysis::{
-    Build, Cause, Comparison, Evidence, Fate, Function, Tally, coverage_mismatches, one_line, share, title,
+    Build, Cause, Comparison, Evidence, Fate, Function, Tally, coverage_mismatches, one_line,
+    share, title,
 };
 use crate::cli::repair::figures::{Named, functions, percent};
 use crate::cli::repair::inputs::AnyProfile;

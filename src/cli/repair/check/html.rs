@@ -201,7 +201,8 @@ impl Page<'_, '_> {
                 Some(command) => writeln!(out, "<pre>{}</pre>", escape(command))?,
                 None => writeln!(out, "<p>Remedy: {}.</p>", prose(group.advice()))?,
             }
-            let rows = group.entries.iter().map(|entry| (percent(entry.share), entry.describe("\n")));
+            let rows =
+                group.entries.iter().map(|entry| (percent(entry.share), entry.describe("\n")));
             table(rows, top, out)?;
         }
         if let Some(list) = findings.coverage_mismatches.as_ref().filter(|list| !list.is_empty()) {
