@@ -4,6 +4,9 @@ use super::mapping::Mapping;
 use super::program::{FunctionId, Program, fragment_parent};
 use crate::profile::{Flags, Profile, Pseudo};
 
+/// A function with more counters is too large to be inlined ahead of IR instrumentation.
+const MOST_COUNTERS_OF_SIMPLE: usize = 6;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Counts {
     pub(super) calls: f64,
@@ -15,6 +18,8 @@ pub(super) struct Counts {
 pub(super) enum Activity {
     /// No record: code that was not instrumented, or that the instrumented build had inlined.
     Unknown,
+    /// Not counted, but so simple that calls may have been inlined before counters were added.
+    Doubtful,
     Cold,
     /// It ran, though perhaps only where it was inlined.
     Executed(Counts),
@@ -38,14 +43,24 @@ impl Activities {
             executed_records += usize::from(counts.is_some());
             let Some(found) = mapping.match_of(row) else { continue };
             executed_records_found += usize::from(counts.is_some());
-            of_match[found].add(counts.map_or(Activity::Cold, Activity::Executed));
+            let is_simple = flags.has(Flags::IR) && record.counters().len() <= MOST_COUNTERS_OF_SIMPLE;
+            of_match[found].add(match counts {
+                Some(counts) => Activity::Executed(counts),
+                None if is_simple => Activity::Doubtful,
+                None => Activity::Cold,
+            });
         }
         let is_fragment = |id: FunctionId| fragment_parent(program.functions[id].name()).is_some();
         let mut of_function: Vec<_> = (0..program.functions.len())
             .map(|id| if is_fragment(id) { Activity::Cold } else { Activity::Unknown })
             .collect();
         for (functions, activity) in mapping.matches().iter().zip(of_match) {
-            functions.iter().for_each(|&id| of_function[id].add(activity));
+            for &id in functions {
+                // A local that was inlined at every call would have been deleted, with no record.
+                let is_local = program.functions[id].aliases[0].file.is_some();
+                let is_sure = is_local && matches!(activity, Activity::Doubtful);
+                of_function[id].add(if is_sure { Activity::Cold } else { activity });
+            }
         }
         Activities { of_function, executed_records, executed_records_found }
     }
@@ -62,7 +77,7 @@ impl Activity {
                 sum.calls += counts.calls;
                 sum.heat += counts.heat;
             }
-            (Activity::Executed(_), _) => {}
+            (Activity::Executed(_), _) | (Activity::Doubtful, Activity::Cold) => {}
             _ => *self = other,
         }
     }

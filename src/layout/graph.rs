@@ -38,8 +38,8 @@ pub(super) struct Node {
     /// Also the functions whose address it takes.
     pub(super) callees: Vec<Site<FunctionId>>,
     pub(super) data: Vec<Site<u64>>,
-    /// Whether it has no record, and cannot finish without calling what did not run.
-    pub(super) is_doomed: bool,
+    /// Whether its counts are zero, or it cannot finish without calling what did not run.
+    pub(super) is_doubtful: bool,
     /// That the function's own code runs, as opposed to an inlined copy.
     pub(super) chance: f64,
     pub(super) calls: f64,
@@ -59,15 +59,15 @@ pub(super) fn nodes(program: &Program, code: &Code, activities: &[Activity]) -> 
         steps: code.steps(id),
         destinations: &destinations[id],
     };
-    let is_cold: Vec<bool> =
-        activities.iter().map(|activity| matches!(activity, Activity::Cold)).collect();
+    let is_unused: Vec<bool> =
+        activities.iter().map(|activity| matches!(activity, Activity::Cold | Activity::Doubtful)).collect();
     let is_avoided = parallel::map(ids(), |id| match activities[id] {
-        Activity::Unknown => !body(id).can_finish(&is_cold),
-        _ => is_cold[id],
+        Activity::Unknown => !body(id).can_finish(&is_unused),
+        _ => is_unused[id],
     });
     parallel::map(ids(), |id| match activities[id] {
         Activity::Cold => Node::default(),
-        _ => Node { is_doomed: is_avoided[id], ..body(id).sites(&is_avoided) },
+        _ => Node { is_doubtful: is_avoided[id], ..body(id).sites(&is_avoided) },
     })
 }
 
@@ -135,7 +135,7 @@ impl Body<'_> {
         let visits = flow::visits(self.steps, self.range, &self.dead_ends(is_avoided));
         let mut node = Node::default();
         for (destination, visits) in self.destinations.iter().zip(visits) {
-            let chance = visits.min(1.0).powf(EVER_RUNS);
+            let chance = visits.min(1.0).powf(super::tune("U", EVER_RUNS));
             match *destination {
                 Destination::Function(target) if target != self.id => {
                     node.callees.push(Site { target, visits, chance });

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::program::{Program, Symbol, containing};
+use super::ordering_file::Format;
+use super::program::{Program, Section, Symbol, containing};
 
 const PAGE: u64 = 4096;
 /// Of a huge symbol, only so many pages count.
@@ -43,8 +44,9 @@ pub(super) struct Piece {
     pub(super) align: u64,
 }
 
-/// `pieces`, which do not overlap, go to the front of their sections in this order.
-pub(super) fn predict(program: &Program, touches: &[Touch], pieces: &[Piece]) -> Pages {
+/// `pieces`, which do not overlap, go in this order to the front of their sections, or with gold
+/// to the back.
+pub(super) fn predict(program: &Program, touches: &[Touch], pieces: &[Piece], format: Format) -> Pages {
     let section_start =
         |address| program.section_at(address).map_or(0, |section| section.range.start);
     let mut ends = BTreeMap::new();
@@ -64,12 +66,17 @@ pub(super) fn predict(program: &Program, touches: &[Touch], pieces: &[Piece]) ->
     }
     let moved_below =
         |address| moved_bytes[moves.partition_point(|(range, _)| range.start < address)];
-    let new_address = |address: u64| match containing(&moves, address, |(range, _)| range) {
-        Some(index) => moves[index].1 + (address - moves[index].0.start),
-        None => {
-            let section = section_start(address);
-            let rest = ends.get(&section).copied().unwrap_or(section);
-            rest + (address - section) - (moved_below(address) - moved_below(section))
+    let new_address = |address: u64| {
+        let Some(Section { range: section, .. }) = program.section_at(address) else { return address };
+        let moved_before = |address| moved_below(address) - moved_below(section.start);
+        let ordered_size = ends.get(&section.start).map_or(0, |end| end - section.start);
+        let (ordered_shift, rest_shift) = match format {
+            Format::Lld => (0, ordered_size),
+            Format::Gold => (section.end - section.start - moved_before(section.end), 0),
+        };
+        match containing(&moves, address, |(range, _)| range) {
+            Some(index) => moves[index].1 + (address - moves[index].0.start) + ordered_shift,
+            None => address - moved_before(address) + rest_shift,
         }
     };
     Pages { before: expected(touches, |address| address), after: expected(touches, new_address) }

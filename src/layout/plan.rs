@@ -8,6 +8,7 @@ use super::decode::Code;
 use super::graph::{self, Node};
 use super::groups::{self, Global, Group, Rules, Use};
 use super::input_sections::is_tied_to_next;
+use super::ordering_file::Format;
 use super::pages::{self, Pages, Piece, Touch, alignment};
 use super::program::{FunctionId, GlobalId, Program, Role};
 use super::reach::{self, NEGLIGIBLE};
@@ -38,6 +39,7 @@ impl Plan {
         code: &Code,
         profile: &Profile,
         rules: &Rules,
+ format: Format,
     ) -> Result<Plan> {
         let Activities { of_function, executed_records, executed_records_found } =
             Activities::new(program, profile);
@@ -53,10 +55,10 @@ impl Plan {
         let mut nodes = graph::nodes(program, code, &of_function);
         reach::estimate(program, &of_function, &mut nodes);
         let functions = cluster::order(program, &nodes);
-        let (text, tied_functions) = predict_text(program, code, &nodes, &functions);
+        let (text, tied_functions) = predict_text(program, code, &nodes, &functions, format);
         let data = DataUse::new(program, &nodes);
         let groups = groups::group(&data.candidates, rules);
-        let (globals, data) = data.order(program, &groups);
+        let (globals, data) = data.order(program, &groups, format);
         Ok(Plan {
             functions,
             globals,
@@ -124,7 +126,7 @@ fn predict_text(
     program: &Program,
     code: &Code,
     nodes: &[Node],
-    order: &[FunctionId],
+    order: &[FunctionId], format: Format,
 ) -> (Pages, usize) {
     let is_tied = is_tied_to_next(program, code);
     let ids: Vec<FunctionId> = (0..nodes.len()).collect();
@@ -146,7 +148,7 @@ fn predict_text(
         chance: nodes[id].chance,
     };
     let touches: Vec<_> = order.iter().map(touch).collect();
-    (pages::predict(program, &touches, &pieces), tied_functions)
+    (pages::predict(program, &touches, &pieces, format), tied_functions)
 }
 
 /// How the functions that run use data, with a symbol or without.
@@ -183,7 +185,7 @@ impl DataUse {
     }
 
     /// The groups, then the other globals in use, in each section where that costs no page.
-    fn order(&self, program: &Program, groups: &[Group]) -> (Vec<GlobalId>, Pages) {
+    fn order(&self, program: &Program, groups: &[Group], format: Format) -> (Vec<GlobalId>, Pages) {
         let mut order: Vec<GlobalId> =
             groups.iter().flatten().map(|member| member.global).collect();
         let mut is_grouped = vec![false; self.candidates.len()];
@@ -206,7 +208,7 @@ impl DataUse {
                 range: program.globals[id].range.clone(),
                 align: self.candidates[id].align,
             };
-            pages::predict(program, &self.touches, &order.map(piece).collect::<Vec<_>>())
+            pages::predict(program, &self.touches, &order.map(piece).collect::<Vec<_>>(), format)
         };
         let section_name = |id: GlobalId| program.section_of(&program.globals[id]).name;
         let mut names: Vec<_> = order.iter().map(|&id| section_name(id)).collect();

@@ -15,8 +15,8 @@ pub(super) const NEGLIGIBLE: f64 = 1e-4;
 const FOLLOWED: f64 = 0.3;
 /// The chance that a function runs although no way to it is seen.
 const BY_UNSEEN_WAY: f64 = 0.005;
-/// How much less likely a function is to run if all its paths end badly.
-const DOOMED: f64 = 0.2;
+/// How much less likely a function is to run if it is doubtful.
+const DOUBT: f64 = 0.2;
 
 /// Sets the chance, calls and heat of each node.
 pub(super) fn estimate(program: &Program, activities: &[Activity], nodes: &mut [Node]) {
@@ -88,8 +88,8 @@ impl Search<'_> {
         while let Some((bits, reached)) = queue.pop() {
             let chance = f64::from_bits(bits);
             let mut push = |mut chance: f64, next| {
-                if matches!(next, Reached::Function(id) if self.nodes[id].is_doomed) {
-                    chance *= DOOMED;
+                if matches!(next, Reached::Function(id) if self.nodes[id].is_doubtful) {
+                    chance *= DOUBT;
                 }
                 if chance >= NEGLIGIBLE {
                     queue.push((chance.to_bits(), next));
@@ -100,7 +100,7 @@ impl Search<'_> {
                 Reached::Function(id) => {
                     let chance = match self.activities[id] {
                         Activity::Cold => continue,
-                        Activity::Unknown => chance,
+                        Activity::Unknown | Activity::Doubtful => chance,
                         Activity::Executed(_) => 1.0,
                     };
                     found.push((id, chance));
