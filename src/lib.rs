@@ -75,8 +75,12 @@ mod order;
 mod overlap;
 #[cfg(feature = "cli")]
 mod rename;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", fuzzing))]
 mod sample;
+
+#[cfg(any(fuzzing, all(test, feature = "cli")))]
+#[doc(hidden)]
+pub mod fuzzing;
 
 #[cfg(test)]
 mod testing;

@@ -95,7 +95,7 @@ impl IndexedVersion {
     }
 
     /// Oldest first.
-    pub(super) fn writable() -> impl Iterator<Item = IndexedVersion> {
+    pub(crate) fn writable() -> impl Iterator<Item = IndexedVersion> {
         (OLDEST.2..=NEWEST.2).map(IndexedVersion)
     }
 

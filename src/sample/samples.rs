@@ -194,7 +194,7 @@ impl Samples {
         }
     }
 
-    pub(super) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Samples)) {
+    pub(crate) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Samples)) {
         visit(self);
         for inlinee in &mut self.inlinees {
             inlinee.samples.walk_mut(visit);

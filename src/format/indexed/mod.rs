@@ -2,17 +2,17 @@
 
 mod buckets;
 mod header;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", fuzzing))]
 mod lookup;
 mod read;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", fuzzing))]
 mod verify;
 mod write;
 
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use lookup::Lookup;
 pub(super) use read::read;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use verify::verify;
 pub(super) use write::write;
 

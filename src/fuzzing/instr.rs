@@ -1,0 +1,142 @@
+//! Instrumentation profiles.
+
+use std::io::Cursor;
+use std::num::NonZeroU64;
+
+use super::limits;
+use crate::format::indexed::{Lookup, verify};
+use crate::format::{self, Form, raw};
+use crate::{
+    ErrorKind, Guid, IndexedVersion, Merger, Profile, Record, ValueCount, ValueKind, WriteOptions,
+};
+
+const ONCE: NonZeroU64 = NonZeroU64::MIN;
+const THRICE: NonZeroU64 = NonZeroU64::new(3).unwrap();
+
+/// An input whose halves are both raw files stands for two runs, so that a run can differ from the
+/// one that the merge's fast path knows.
+pub fn raw(bytes: &[u8]) {
+    if !is(Form::Raw, bytes) {
+        return;
+    }
+    drop(raw::name_sections(bytes));
+    drop(format::read_uncorrelated(bytes, &limits(), false));
+    match bytes.split_at(bytes.len() / 2) {
+        (first, second) if is(Form::Raw, second) => merge(&[first, first, second]),
+        _ => merge(&[bytes; 3]),
+    }
+}
+
+/// In a file that `verify` passes, the hash table leads to every record.
+pub fn indexed(bytes: &[u8]) {
+    let Ok(Some(mut table)) = Lookup::open(Cursor::new(bytes)) else {
+        return merge_if(Form::Indexed, bytes);
+    };
+    drop(table.vtables(&limits()));
+    (0..8).for_each(|guid| drop(table.names(Guid::from(guid))));
+    if let Ok(profile) = format::read(bytes, &limits()) {
+        let is_sound = verify(bytes, &profile).is_ok();
+        for name in profile.records().map(|record| record.name()) {
+            let found = table.names(name.guid()).unwrap_or_default();
+            assert!(!is_sound || found.iter().any(|found| found == name.bytes()));
+        }
+    }
+    merge(&[bytes; 2]);
+}
+
+/// Text is read, merged and salvaged.
+pub fn text(bytes: &[u8]) {
+    merge_if(Form::Text, bytes);
+}
+
+/// Whatever is read, in any form, comes back from text and from an indexed file, or is refused.
+pub fn instr_round_trip(bytes: &[u8]) {
+    let Ok((profile, _)) = Profile::parse_with(bytes, &limits()) else { return };
+    let versions = Vec::from_iter(IndexedVersion::writable());
+    let version = versions[bytes.len() % versions.len()];
+    for options in [WriteOptions::indexed(), WriteOptions::indexed_version(version)] {
+        let Some(written) = write(&profile, options) else { continue };
+        verify(&written, &format::read(&written, &Default::default()).unwrap()).unwrap();
+        let read = Profile::parse(&written).unwrap();
+        assert_same_records(&read, &profile, |_, entry| entry);
+        assert_eq!(read.contents.traces, profile.contents.traces);
+        assert!(read.vtables().iter().eq(profile.vtables().iter()));
+    }
+    if let Some(written) = write(&profile, WriteOptions::text()) {
+        // Text has names for targets, so it keeps only the counts of those that have none.
+        let has_name = |guid: u64| {
+            let guid = Guid::from(guid);
+            profile.lookup(guid).next().is_some() || profile.vtables().lookup(guid).next().is_some()
+        };
+        assert_same_records(&Profile::parse(&written).unwrap(), &profile, |kind, entry| {
+            let is_kept = !kind.holds_guids() || has_name(entry.value);
+            ValueCount { value: if is_kept { entry.value } else { 0 }, ..entry }
+        });
+    }
+}
+
+fn is(form: Form, bytes: &[u8]) -> bool {
+    Form::of(bytes).is_ok_and(|found| found == form)
+}
+
+fn merge_if(form: Form, bytes: &[u8]) {
+    if is(form, bytes) {
+        merge(&[bytes; 2]);
+    }
+}
+
+/// Salvage reads record by record, so it is the plain twin of `add`: on what that accepts, it
+/// loses nothing and gives the same sum. What it makes of the rest can be written.
+fn merge(inputs: &[&[u8]]) {
+    let [mut fast, mut plain, mut damaged] = [(); 3].map(|()| Merger::with_limits(limits()));
+    for (input, (&bytes, weight)) in inputs.iter().zip([ONCE, THRICE, THRICE]).enumerate() {
+        if fast.add(bytes, weight).is_ok() {
+            let (_, losses) = plain.salvage(input, bytes, weight).unwrap();
+            assert!(losses.causes.is_empty() && losses.borrowed_names == 0, "{losses:?}");
+        } else if damaged.offered() == 0 {
+            drop(damaged.add(inputs[0], ONCE));
+            drop(damaged.salvage(input, bytes, weight));
+        }
+    }
+    assert_same_records(&fast.finish().0, &plain.finish().0, |_, entry| entry);
+    if let Some(written) = write(&damaged.finish().0, WriteOptions::indexed()) {
+        Profile::parse(&written).unwrap();
+    }
+}
+
+/// `None` if the form cannot hold the profile.
+fn write(profile: &Profile, options: WriteOptions) -> Option<Vec<u8>> {
+    let mut written = Vec::new();
+    let refusal = profile.write(&mut written, &options.vtable_names(true)).err();
+    refusal.iter().for_each(|error| assert_eq!(error.kind(), ErrorKind::Incompatible, "{error}"));
+    refusal.is_none().then_some(written)
+}
+
+/// `kept` is what is to be left of an entry of a value site. Entries may come in any order.
+fn assert_same_records(
+    actual: &Profile,
+    expected: &Profile,
+    kept: impl Fn(ValueKind, ValueCount) -> ValueCount,
+) {
+    fn sites(
+        record: Record<'_>,
+        kind: ValueKind,
+        kept: impl Fn(ValueCount) -> ValueCount,
+    ) -> Vec<Vec<ValueCount>> {
+        let sorted = |site: &[ValueCount]| {
+            let mut entries = Vec::from_iter(site.iter().copied().map(&kept));
+            entries.sort_unstable_by_key(|entry| (entry.count, entry.value));
+            entries
+        };
+        record.value_sites(kind).map(sorted).collect()
+    }
+    assert_eq!(actual.records().len(), expected.records().len());
+    for (a, b) in actual.records().zip(expected.records()) {
+        assert_eq!((a.name(), a.function_hash()), (b.name(), b.function_hash()));
+        assert_eq!((a.counters(), a.bitmap()), (b.counters(), b.bitmap()), "{b:?}");
+        for kind in ValueKind::ALL {
+            let expected = sites(b, kind, |entry| kept(kind, entry));
+            assert_eq!(sites(a, kind, |entry| entry), expected, "{kind:?} of {b:?}");
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! What the targets in tests/fuzz do with an input. Each panics if a promise is broken.
+
+mod instr;
+mod samples;
+
+pub use instr::{indexed, instr_round_trip, raw, text};
+pub use samples::{sample_binary, sample_gcc, sample_round_trip, sample_text};
+
+use crate::{Compression, Guid, Limits, NameTable};
+
+/// Lower than the default, so that a large allocation is always a fault.
+fn limits() -> Limits {
+    Limits::default().max_inflated_bytes(64 << 10)
+}
+
+/// A table that decodes has the right GUIDs, finds its names and survives both encodings.
+pub fn name_table(bytes: &[u8]) {
+    let Ok(table) = NameTable::decode_with(bytes, &limits()) else { return };
+    for name in table.iter() {
+        assert_eq!(name.guid(), Guid::of(name.bytes()));
+        assert!(table.lookup(name.guid()).any(|found| found == name));
+    }
+    for compression in [Compression::None, Compression::Zlib] {
+        assert!(NameTable::decode(&table.encode(compression)).unwrap().iter().eq(table.iter()));
+    }
+}
+
+#[cfg(test)]
+mod tests;
