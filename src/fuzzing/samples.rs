@@ -76,13 +76,17 @@ fn assert_comes_back(mut profile: SampleProfile, form: Form) {
         return assert!(profile.functions().is_empty());
     }
     let (read, faults) = sample::verify(&written, &Default::default()).unwrap();
-    assert!(faults.is_empty(), "{faults:?}");
     assert_eq!(read.functions().len(), profile.functions().len());
     assert!(form.format != Format::ExtendedBinary || read.symbols == profile.symbols);
-    for mut function in profile.functions().iter().cloned() {
-        keep_what_is_stored(&mut function.samples, &profile);
-        assert_eq!(read.find(&function.context), Some(&function), "{form:?}");
+    let mut is_whole = true;
+    for function in profile.functions() {
+        let mut stored = function.clone();
+        keep_what_is_stored(&mut stored.samples, &profile);
+        assert_eq!(read.find(&function.context), Some(&stored), "{form:?}");
+        is_whole &= stored == *function;
     }
+    // The summary depends on attributes, which not every file stores.
+    assert!(faults.is_empty() || !is_whole, "{faults:?}");
 }
 
 fn keep_what_is_stored(samples: &mut Samples, profile: &SampleProfile) {

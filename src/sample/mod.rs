@@ -4,6 +4,7 @@ mod binary;
 mod form;
 mod functions;
 mod gcc;
+mod inventory;
 mod layout;
 mod names;
 mod overlap;
@@ -48,7 +49,7 @@ pub(crate) fn verify(bytes: &[u8], limits: &Limits) -> Result<(SampleProfile, Ve
     let profile = SampleProfile::decode(bytes, limits, Some(&mut faults))?;
     if let Some(stored) = &profile.stored_summary {
         let actual = profile.computed_summary();
-        if *stored != actual {
+        if *stored != actual && *stored != summary::without_inlinees(profile.functions()) {
             let figures = |summary: &Summary| {
                 let Summary { records, counters, total_count, max_count, max_first_count, .. } =
                     summary;

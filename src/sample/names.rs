@@ -68,7 +68,7 @@ impl Names {
 
 /// No symbol is a number, so one in a name's place is the GUID that LLVM wrote for want of it.
 pub(crate) fn decimal_guid(spelling: &[u8]) -> Option<Guid> {
-    let is_number = matches!(spelling.first(), Some(b'1'..=b'9'));
+    let is_number = matches!(spelling, b"0" | [b'1'..=b'9', ..]);
     is_number.then(|| lines::parse::<u64>(spelling))?.map(Guid::from)
 }
 

@@ -1,7 +1,7 @@
 //! The distribution of counts, from which a compiler takes its hot and cold thresholds.
 
 use super::functions::Function;
-use super::samples::{Attributes, Samples};
+use super::samples::{Attributes, Checksum, Samples};
 use crate::profile::summary::{DEFAULT_CUTOFFS, Summary, cutoff_counts};
 
 /// The cutoff whose minimum count is the threshold for "cold".
@@ -11,13 +11,27 @@ pub(crate) const COLD_CUTOFF: u32 = 999_999;
 /// function count as one record.
 pub(super) fn summarize(functions: &[&Function]) -> Summary {
     if functions.iter().all(|function| function.context.callers.is_empty()) {
-        return summarize_bases(functions.iter().copied());
+        return summarize_bases(functions.iter().copied(), collect_counts);
     }
-    let copies = functions.iter().map(|&function| function.clone());
-    summarize_bases(super::layout::bases(copies, &mut Default::default()).list())
+    let copies = functions.iter().map(|&function| {
+        // Otherwise the order of the contexts would decide which version of a function counts.
+        let mut copy = function.clone();
+        copy.samples.walk_mut(&mut |samples| samples.checksum = Checksum::NONE);
+        copy
+    });
+    summarize_bases(super::layout::bases(copies, &mut Default::default()).list(), collect_counts)
 }
 
-fn summarize_bases<'a>(functions: impl IntoIterator<Item = &'a Function>) -> Summary {
+/// The summary if every inlinee is also counted in its own function. Nesting can leave such a
+/// profile, and only a pre-inlined one has attributes in its file to say so.
+pub(super) fn without_inlinees(functions: &[Function]) -> Summary {
+    summarize_bases(functions, collect_own_counts)
+}
+
+fn summarize_bases<'a>(
+    functions: impl IntoIterator<Item = &'a Function>,
+    collect_counts: fn(&Samples, &mut Vec<u64>),
+) -> Summary {
     let mut summary = Summary::default();
     let mut counts = Vec::new();
     for function in functions {
@@ -42,8 +56,12 @@ impl Summary {
     }
 }
 
-fn collect_counts(samples: &Samples, counts: &mut Vec<u64>) {
+fn collect_own_counts(samples: &Samples, counts: &mut Vec<u64>) {
     counts.extend(samples.lines.iter().map(|line| line.count));
+}
+
+fn collect_counts(samples: &Samples, counts: &mut Vec<u64>) {
+    collect_own_counts(samples, counts);
     for inlinee in &samples.inlinees {
         if !inlinee.samples.attributes.has(Attributes::COPIED_INTO_BASE) {
             collect_counts(&inlinee.samples, counts);

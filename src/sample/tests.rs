@@ -133,8 +133,7 @@ proptest! {
         assert_same_functions(&read, &profile);
         prop_assert_eq!(read.form, extended);
         prop_assert_eq!(Traits { has_unique_suffixes: false, ..read.traits }, profile.traits);
-        // With two checksums for a function, the summary depends on the order of its contexts.
-        prop_assert!(faults.is_empty() || profile.traits.is_context_sensitive, "{faults:?}");
+        prop_assert!(faults.is_empty(), "{faults:?}");
         // `read` may have only GUIDs, which the text has to carry too.
         assert_same_functions(&parse(text(&read))?, &profile);
     }

@@ -72,6 +72,8 @@ fn layouts_convert() {
     let cold = "contexts.txt --sample-merge-cold-context --profile-summary-cold-count=100";
     assert!(convert(cold).contains("[mix]:24:12\n"));
     assert!(!convert(&format!("{cold} --sample-trim-cold-context")).contains("[mix]"));
+    let trimmed = convert("lines.txt --sample-trim-cold-context --sample-merge-cold-context");
+    assert!(trimmed.contains("main:") && !trimmed.contains("idle"), "{trimmed}");
     let small = convert("lines.txt --output-size-limit=340");
     assert!(small.len() <= 340 && small.starts_with("main:") && !small.contains("idle"), "{small}");
 }

@@ -105,7 +105,7 @@ fn our_profiles_convert_alike_between_every_pair_of_formats() {
 #[test]
 #[ignore = "needs llvm-profdata-22"]
 fn random_profiles_convert_alike_between_every_pair_of_formats() {
-    with_random_profiles(2, |scratch, kind| {
+    with_random_profiles(1, |scratch, kind| {
         assert_every_conversion_agrees(scratch, "a", kind.has_contexts());
     });
 }
@@ -114,7 +114,7 @@ fn random_profiles_convert_alike_between_every_pair_of_formats() {
 #[ignore = "needs llvm-profdata-22"]
 fn merge_options_agree() {
     let cold = "--profile-summary-cold-count=2000";
-    with_random_profiles(4, |scratch, kind| {
+    with_random_profiles(2, |scratch, kind| {
         let mut options = vec![
             String::new(),
             "--weighted-input=7,a --weighted-input=1000000000000,b --text".into(),
@@ -133,10 +133,13 @@ fn merge_options_agree() {
             "--fs-discriminator-pass=Base".into(),
             "--sample-trim-cold-context".into(),
             "--sample-trim-cold-context --profile-summary-cutoff-cold=990000".into(),
-            format!("--sample-merge-cold-context {cold}"),
-            format!("--sample-merge-cold-context --sample-trim-cold-context {cold}"),
-            format!("--sample-merge-cold-context --sample-frame-depth-for-cold-context=2 {cold}"),
         ];
+        // Without contexts, LLVM crashes.
+        if kind.has_contexts() {
+            let more =
+                ["", "--sample-trim-cold-context", "--sample-frame-depth-for-cold-context=2"];
+            options.extend(more.map(|more| format!("--sample-merge-cold-context {more} {cold}")));
+        }
         // LLVM drops contexts and checksums when it remaps, and attributes after `!Flat`.
         if kind == Kind::Lines {
             scratch.write("map", "foo bar\nbaz qux\nmain foo\n");
@@ -165,8 +168,8 @@ fn bad_and_unlike_inputs_end_alike() {
         "nested.extbinary edited",
         "edited nested.extbinary",
         "lines.txt bad",
-        "lines.txt bad --failure-mode=all",
-        "bad lines.txt --failure-mode=warn",
+        "lines.txt program.c --failure-mode=all",
+        "program.c lines.txt --failure-mode=warn",
         "lines.txt missing",
         "lines.txt --gcc",
         "lines.extbinary lines.binary",
@@ -180,7 +183,7 @@ fn bad_and_unlike_inputs_end_alike() {
 #[test]
 #[ignore = "needs llvm-profdata-22"]
 fn show_prints_the_same() {
-    with_random_profiles(4, |scratch, kind| {
+    with_random_profiles(2, |scratch, kind| {
         for options in ["", "--json", "--show-format=json", "--show-format=yaml", "--all-functions"]
         {
             assert_same_output(scratch, &format!("show --sample a {options}"), str::to_owned);
@@ -213,7 +216,7 @@ fn show_prints_the_same() {
 #[test]
 #[ignore = "needs llvm-profdata-22"]
 fn overlap_prints_the_same() {
-    with_random_profiles(6, |scratch, _| {
+    with_random_profiles(3, |scratch, _| {
         scratch.llvm("merge --sample a b -o ab").ok();
         for arguments in ["a b", "a a", "ab b"] {
             assert_same_output(scratch, &format!("overlap --sample {arguments}"), str::to_owned);

@@ -1,4 +1,4 @@
-//! `merge`, `show` and `overlap` on sample profiles.
+//! The commands on sample profiles.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -6,6 +6,7 @@ mod common;
 mod clang;
 mod commands;
 mod differential;
+mod names;
 mod random;
 mod supplement;
 

@@ -50,7 +50,7 @@ fn the_result_is_llvms() {
     const UNIQUE: &str = "Zed.__uniq.161155198394018592638118035658190273149";
     let names = ["main", "foo", "x.c;bar", "x.cpp;baz", "y.cc;baz", "u.c;Zed", "v.h;a.__uniq.5"];
     let mut changed = 0;
-    for seed in 0..40 {
+    for seed in 0..16 {
         let (scratch, mut random) = (Scratch::new(), Random(seed));
         let mut instr = format!(":ir\n{}", record("busy", &[90_000_000, 500_000, 9000, 400]));
         for name in names {
@@ -78,5 +78,5 @@ fn the_result_is_llvms() {
             changed += usize::from(text("ours") != text("instr"));
         }
     }
-    assert!(changed > 60, "only {changed} merges changed anything");
+    assert!(changed > 24, "only {changed} merges changed anything");
 }

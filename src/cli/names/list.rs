@@ -1,6 +1,7 @@
 //! `pgokit names list`.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use hashbrown::HashSet;
@@ -11,7 +12,7 @@ use super::source::Names;
 use crate::cli::output;
 use crate::cli::report::Result;
 use crate::demangle::demangle_name;
-use crate::{Limits, Name};
+use crate::{Guid, Limits, Name};
 
 /// Print the function names in profiles, object files, programs or archives, each once
 #[derive(clap::Args)]
@@ -36,7 +37,7 @@ pub(super) struct Args {
 
 #[derive(Serialize)]
 struct Entry<'a> {
-    name: Cow<'a, str>,
+    name: Option<Cow<'a, str>>,
     guid: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     demangled: Option<String>,
@@ -50,16 +51,27 @@ impl Args {
             .iter()
             .map(|names| if self.vtables { &names.vtables } else { &names.functions });
         let mut seen = HashSet::new();
-        let mut names = tables.flat_map(|table| table.iter()).filter(|&name| seen.insert(name));
+        let mut names =
+            tables.clone().flat_map(|table| table.iter()).filter(|&name| seen.insert(name));
+        let mut unnamed = BTreeSet::from_iter(sources.iter().flat_map(|names| {
+            if self.vtables { &names.unnamed_vtables } else { &names.unnamed_functions }
+        }));
+        unnamed.retain(|&&guid| tables.clone().all(|table| table.lookup(guid).next().is_none()));
         let demangled = |name: Name| self.demangle.then(|| demangle_name(name.bytes()));
         output::print(|out| {
             if self.json {
                 let entries = names.map(|name| Entry {
-                    name: String::from_utf8_lossy(name.bytes()),
+                    name: Some(String::from_utf8_lossy(name.bytes())),
                     guid: name.guid().to_string(),
                     demangled: demangled(name),
                 });
+                let nameless =
+                    |guid: &Guid| Entry { name: None, guid: guid.to_string(), demangled: None };
+                let entries = unnamed.into_iter().map(nameless).chain(entries);
                 return output::json(out, &entries.collect::<Vec<_>>());
+            }
+            if self.guid {
+                unnamed.into_iter().try_for_each(|&guid| print_line(out, Some(guid), b""))?;
             }
             Ok(names.try_for_each(|name| {
                 let demangled = demangled(name);

@@ -74,7 +74,7 @@ impl Args {
                 .map(|&guid| Ok([index.names(guid)?, names_in(&vtables, guid)].concat()))
                 .collect();
         }
-        let Names { functions, vtables } = Names::load(&self.file, limits)?;
+        let Names { functions, vtables, .. } = Names::load(&self.file, limits)?;
         Ok(self
             .guids
             .iter()

@@ -7,12 +7,15 @@ use crate::cli::input;
 use crate::cli::report::{self, InFile, Result};
 use crate::format::{self, Form, raw};
 use crate::sample::{SampleProfile, is_sample_profile};
-use crate::{Limits, NameTable, Profile};
+use crate::{Guid, Limits, NameTable, Profile};
 
 #[derive(Default)]
 pub(super) struct Names {
     pub(super) functions: NameTable,
     pub(super) vtables: NameTable,
+    /// What a sample profile knows only by GUID.
+    pub(super) unnamed_functions: Vec<Guid>,
+    pub(super) unnamed_vtables: Vec<Guid>,
 }
 
 impl Names {
@@ -38,12 +41,9 @@ impl Names {
                 );
             }
         } else if is_sample_profile(bytes) {
-            let profile = SampleProfile::parse(bytes, limits)?;
-            let all = profile.names();
-            all.iter()
-                .filter_map(|name| name.bytes)
-                .try_for_each(|name| names.functions.intern(name).map(drop))?;
-            if let unnamed @ 1.. = all.len() - names.functions.len() {
+            [(names.functions, names.unnamed_functions), (names.vtables, names.unnamed_vtables)] =
+                SampleProfile::parse(bytes, limits)?.inventory()?;
+            if let unnamed @ 1.. = names.unnamed_functions.len() {
                 report::warn(format_args!(
                     "{}: {unnamed} functions have only a GUID",
                     path.display()

@@ -65,7 +65,7 @@ pub(in crate::cli) struct Args {
     /// Add cold contexts together by their innermost frames
     #[arg(long)]
     sample_merge_cold_context: bool,
-    /// Leave out cold contexts
+    /// Leave out cold contexts, or cold functions if there are no contexts
     #[arg(long)]
     sample_trim_cold_context: bool,
     /// How many frames a merged cold context keeps [default: 1]
@@ -163,23 +163,23 @@ impl Args {
 
     fn reshape(&self, profile: &mut SampleProfile) -> Result<()> {
         let mut losses = Losses::default();
-        let reduces = self.sample_merge_cold_context || self.sample_trim_cold_context;
         let nests = self.convert_sample_profile_layout == Some(Layout::Nest);
         let has_contexts = profile.traits.is_context_sensitive;
-        if (reduces || nests) && !has_contexts {
-            report::warn("the profile has no contexts to merge, trim or nest");
+        if (self.sample_merge_cold_context || nests) && !has_contexts {
+            report::warn("the profile has no contexts to merge or nest");
         }
         if self.generate_merged_base_profiles && !nests {
             report::warn("--generate-merged-base-profiles has an effect only when nesting");
         }
-        if reduces && has_contexts {
+        let merges = self.sample_merge_cold_context && has_contexts;
+        if merges || self.sample_trim_cold_context {
             let cutoff = self.profile_summary_cutoff_cold.unwrap_or(COLD_CUTOFF);
             let by_summary = || profile.computed_summary().min_count_at(cutoff);
             let callers =
                 self.sample_frame_depth_for_cold_context.map_or(0, |frames| frames.get() - 1);
             let cold = ColdContexts {
                 threshold: self.profile_summary_cold_count.unwrap_or_else(by_summary),
-                merge_by_callers: self.sample_merge_cold_context.then_some(callers),
+                merge_by_callers: merges.then_some(callers),
                 trim: self.sample_trim_cold_context,
             };
             profile.reduce_cold_contexts(&cold, &mut losses);
