@@ -19,7 +19,7 @@ const MAX_WARNINGS: usize = 20;
 const BATCH: usize = 128;
 const NO_ROW: u32 = u32::MAX;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Trouble {
     Counters,
     Pseudo,
@@ -58,6 +58,9 @@ pub(super) struct Fold {
     is_site_summed: Vec<bool>,
     site_totals: SiteTotals,
     entries: Vec<ValueCount>,
+    /// At least the sum of all counts so far. While that is itself a count, there is no overflow and
+    /// no pseudo count, so the records of an object file that two inputs share are added in one go.
+    mass: u128,
     /// By row, with the first input that caused it.
     troubles: BTreeMap<(u32, Trouble), Option<usize>>,
 }
@@ -69,22 +72,34 @@ impl Fold {
     }
 
     pub(super) fn add(&mut self, incoming: Records, weight: NonZeroU64, input: Option<usize>) {
-        let names = incoming.iter().map(|record| record.name.index() + 1).max().unwrap_or(0);
-        self.first_rows.resize(names.max(self.first_rows.len()), NO_ROW);
+        let names = (0..incoming.len()).map(|row| incoming.key(row).0.index() + 1).max();
+        self.first_rows.resize(names.unwrap_or(0).max(self.first_rows.len()), NO_ROW);
+        self.mass = self.mass.saturating_add(incoming.mass().saturating_mul(weight.get().into()));
         if self.records.is_empty() && weight == NonZeroU64::MIN {
             return self.adopt(incoming, input);
         }
-        for start in (0..incoming.len()).step_by(BATCH) {
-            let batch = start..incoming.len().min(start + BATCH);
-            let known_rows =
-                batch.clone().map(|row| self.first_rows[incoming.key(row).0.index()] as usize);
-            self.records.prefetch(known_rows);
-            for record in batch.map(|row| incoming.get(row)) {
-                match self.claim_row(record.name, record.hash, self.records.len() as u32) {
-                    Some(row) => self.add_to(row, record, weight.get(), input),
-                    None => self.insert(record, weight.get()),
+        let is_plain = self.mass <= MAX_COUNT.into();
+        let (mut at, mut runs) = (0, Vec::new());
+        while at < incoming.len() {
+            let end = incoming.len().min(at + BATCH);
+            let known = (at..end).map(|row| self.first_rows[incoming.key(row).0.index()] as usize);
+            self.records.prefetch_rows(known);
+            while at < end {
+                let (name, hash) = incoming.key(at);
+                let row = self.claim_row(name, hash, self.records.len() as u32);
+                let run = row.filter(|_| is_plain);
+                let run = run.map(|row| self.records.alike_run(row as usize, &incoming, at));
+                match (row, run) {
+                    (_, Some(run)) if run.rows > 0 => {
+                        at += run.rows - 1;
+                        runs.push(run);
+                    }
+                    (Some(row), _) => self.add_to(row, incoming.get(at), weight.get(), input),
+                    (None, _) => self.insert(incoming.get(at), weight.get()),
                 }
+                at += 1;
             }
+            self.records.add_runs(&mut runs, &incoming, weight.get());
         }
     }
 
@@ -139,7 +154,6 @@ impl Fold {
         }
     }
 
-    #[inline(always)]
     fn add_to(&mut self, row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
         let known = self.records.get(row as usize);
         let has_extra = known.has_extra() || record.has_extra();
@@ -226,5 +240,43 @@ impl Fold {
         });
         self.records.sort(names);
         self.records
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    #[test]
+    fn adding_runs_equals_adding_record_by_record() {
+        let mut names = NameTable::default();
+        let ids: Vec<_> =
+            (0..300).map(|at| names.intern(format!("f{at}").as_bytes()).unwrap()).collect();
+        for seed in 0..40 {
+            let rng = &mut Rng::with_seed(seed);
+            let (mut fast, mut plain) =
+                (Fold::default(), Fold { mass: u128::MAX, ..Fold::default() });
+            for input in 0..6 {
+                let (mut records, mut at) = (Records::default(), 0);
+                for _ in 0..400 {
+                    at = if rng.u8(..20) == 0 { rng.usize(..300) } else { (at + 1) % 300 };
+                    let mut rarely = || rng.u8(..40) == 0;
+                    let (hash, more, has_bitmap) = (rarely(), rarely(), rarely());
+                    let most = if seed % 8 == 0 && input > 3 { u64::MAX } else { rng.u64(..2) * 9 };
+                    let counters = (0..=at % 3 + usize::from(more)).map(|_| rng.u64(..=most));
+                    records.push(ids[at], u64::from(hash).into(), counters).unwrap();
+                    records.attach_bitmap([1].into_iter().take(has_bitmap.into())).unwrap();
+                }
+                let weight = NonZeroU64::new(rng.u64(1..3)).unwrap();
+                fast.add(records.clone(), weight, Some(input));
+                plain.add(records, weight, Some(input));
+            }
+            assert_eq!(fast.troubles, plain.troubles);
+            for (fast, plain) in fast.records.iter().zip(plain.records.iter()) {
+                assert_eq!((fast.name, fast.counters), (plain.name, plain.counters), "seed {seed}");
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The packed form of a name table: chunks of two ULEB128 lengths and a payload.
 
-use super::{NameBlock, NameTable};
+use super::NameTable;
+use super::block::NameBlock;
 use crate::bytes::{Cursor, put_uleb128};
 use crate::error::{Error, Result};
 use crate::limits::Limits;

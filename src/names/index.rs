@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::NameId;
+use super::table::{Entry, NameId};
 use crate::guid::Guid;
 
 #[derive(Clone, Debug, Default)]
@@ -18,15 +18,21 @@ pub(super) struct GuidIndex {
     colliding: BTreeMap<Guid, BTreeMap<Box<[u8]>, NameId>>,
 }
 
-// `guids` is the GUID column of the table that the index belongs to.
+// `entries` are those of the table that the index belongs to.
 impl GuidIndex {
-    pub(super) fn reserve(&mut self, additional: usize, guids: &[Guid]) {
-        self.first.reserve(additional, |id| self.hasher.hash_one(guids[id.index()]));
+    pub(super) fn reserve(&mut self, additional: usize, entries: &[Entry]) {
+        self.first.reserve(additional, |id| self.hasher.hash_one(guid_of(id, entries)));
     }
 
     #[inline]
-    pub(super) fn first(&self, guid: Guid, guids: &[Guid]) -> Option<NameId> {
-        self.first.find(self.hasher.hash_one(guid), |id| guids[id.index()] == guid).copied()
+    pub(super) fn first(&self, guid: Guid, entries: &[Entry]) -> Option<NameId> {
+        self.first.find(self.hasher.hash_one(guid), |id| guid_of(id, entries) == guid).copied()
+    }
+
+    /// `None` only if `first` is, and otherwise nearly always the same. It waits for no entry.
+    #[inline]
+    pub(super) fn likely_first(&self, guid: Guid) -> Option<NameId> {
+        self.first.find(self.hasher.hash_one(guid), |_| true).copied()
     }
 
     pub(super) fn others(&self, guid: Guid) -> Option<&BTreeMap<Box<[u8]>, NameId>> {
@@ -34,16 +40,22 @@ impl GuidIndex {
     }
 
     #[inline]
-    pub(super) fn insert_first(&mut self, id: NameId, guids: &[Guid]) {
-        let hash = |id: &NameId| self.hasher.hash_one(guids[id.index()]);
-        self.first.insert_unique(hash(&id), id, hash);
+    pub(super) fn first_or_insert(&mut self, id: NameId, entries: &[Entry]) -> NameId {
+        let guid = guid_of(&id, entries);
+        let hash = |id: &NameId| self.hasher.hash_one(guid_of(id, entries));
+        *self.first.entry(hash(&id), |id| guid_of(id, entries) == guid, hash).or_insert(id).get()
     }
 
-    pub(super) fn insert_other(&mut self, guid: Guid, name: &[u8], id: NameId) {
-        self.colliding.entry(guid).or_default().entry(name.into()).or_insert(id);
+    pub(super) fn other_or_insert(&mut self, guid: Guid, name: &[u8], id: NameId) -> NameId {
+        *self.colliding.entry(guid).or_default().entry(name.into()).or_insert(id)
     }
 
     pub(super) fn collisions(&self) -> impl Iterator<Item = Guid> {
         self.colliding.keys().copied()
     }
+}
+
+#[inline]
+fn guid_of(id: &NameId, entries: &[Entry]) -> Guid {
+    entries[id.index()].guid
 }

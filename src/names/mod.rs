@@ -1,5 +1,6 @@
 //! Names of functions and vtables: how they are formed, stored, packed and found by GUID.
 
+mod block;
 pub(crate) mod codec;
 mod index;
 pub(crate) mod naming;
@@ -8,6 +9,6 @@ mod table;
 
 pub use codec::Compression;
 pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
-pub(crate) use pool::NamePool;
+pub(crate) use pool::{ChunkNames, NamePool};
 pub use table::{Name, NameTable};
-pub(crate) use table::{NameBlock, NameId, prefetch_names};
+pub(crate) use table::{NameId, prefetch_names};

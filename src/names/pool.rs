@@ -4,8 +4,9 @@ use std::sync::{Arc, RwLock};
 
 use hashbrown::HashMap;
 
+use super::block::NameBlock;
 use super::codec::Chunk;
-use super::{NameId, NameTable};
+use super::{NameId, NameTable, prefetch_names};
 use crate::error::Result;
 use crate::guid::Guid;
 use crate::parallel::{self, Unpoisoned};
@@ -17,7 +18,15 @@ const PARALLEL_BYTES: u64 = 8 << 20;
 /// Names looked up under one lock, so that a thread with new names does not wait long.
 const BATCH: usize = 512;
 
-type ChunkNames = Arc<[(Guid, NameId)]>;
+/// A name in the pool. Packed, since a large input has one for each of a million names.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub(crate) struct KnownName {
+    pub(crate) guid: Guid,
+    pub(crate) id: NameId,
+}
+
+pub(crate) type ChunkNames = Arc<[KnownName]>;
 
 #[derive(Default)]
 struct ChunkCache {
@@ -76,10 +85,8 @@ impl NamePool {
         if let Some(names) = self.cache.as_ref().and_then(cached) {
             return Ok(names);
         }
-        let block = chunk.decode()?;
-        let guids: Vec<Guid> = block.iter().map(|name| name.guid()).collect();
-        let ids = self.table.write().unpoisoned().intern_block(block)?;
-        let names: ChunkNames = guids.into_iter().zip(ids).collect();
+        let names: ChunkNames =
+            self.intern_all(&chunk.decode()?.iter().collect::<Vec<_>>())?.into();
         if let Some(cache) = &self.cache {
             let mut cache = cache.write().unpoisoned();
             if cache.bytes > CHUNK_CACHE_BYTES {
@@ -91,8 +98,23 @@ impl NamePool {
         Ok(names)
     }
 
+    /// Interns names whose GUIDs are right. Only the new ones are copied, and outside the lock.
+    pub(crate) fn intern_all(&self, names: &[(Guid, &[u8])]) -> Result<Vec<KnownName>> {
+        let known = self.with_table(|table| table.find_each(names));
+        let new = names.iter().zip(&known).filter(|(_, id)| id.is_none());
+        let new = NameBlock::copy_of(&new.map(|(&name, _)| name).collect::<Vec<_>>())?;
+        let mut new_ids = match new.len() {
+            0 => Vec::new().into_iter(),
+            _ => self.table.write().unpoisoned().intern_block(new)?.into_iter(),
+        };
+        let name = |(&(guid, _), known): (&(Guid, _), Option<NameId>)| KnownName {
+            guid,
+            id: known.or_else(|| new_ids.next()).expect("each new name got an id"),
+        };
+        Ok(names.iter().zip(known).map(name).collect())
+    }
+
     /// Interns names that come with a claimed GUID. Gives `None` for each whose claim is false.
-    /// Only new names need hashing.
     pub(crate) fn intern_claimed(&self, names: &[(Guid, &[u8])]) -> Result<Vec<Option<NameId>>> {
         self.expect(names.len());
         let batches = names.chunks(BATCH);
@@ -105,19 +127,13 @@ impl NamePool {
     }
 
     fn intern_batch(&self, names: &[(Guid, &[u8])]) -> Result<Vec<Option<NameId>>> {
-        let mut ids = self.with_table(|table| table.find_each(names));
-        let new: Vec<usize> = (0..names.len()).filter(|&at| ids[at].is_none()).collect();
-        if new.is_empty() {
-            return Ok(ids);
-        }
-        let guids = Guid::of_each(&new.iter().map(|&at| names[at].1).collect::<Vec<_>>());
-        let mut table = self.table.write().unpoisoned();
-        for (at, guid) in new.into_iter().zip(guids) {
-            let (claimed, name) = names[at];
-            if claimed == guid {
-                ids[at] = Some(table.intern_hashed(name, guid)?);
-            }
-        }
-        Ok(ids)
+        let bytes: Vec<_> = names.iter().map(|&(_, name)| name).collect();
+        prefetch_names(bytes.iter().copied());
+        let hashed: Vec<_> = Guid::of_each(&bytes).into_iter().zip(bytes).collect();
+        let is_true = |at: usize| hashed[at].0 == names[at].0;
+        let sound: Vec<_> =
+            (0..names.len()).filter(|&at| is_true(at)).map(|at| names[at]).collect();
+        let mut ids = self.intern_all(&sound)?.into_iter().map(|name| name.id);
+        Ok((0..names.len()).map(|at| is_true(at).then(|| ids.next()).flatten()).collect())
     }
 }

@@ -1,9 +1,10 @@
-//! Names in memory: large blocks of bytes beside a span column and a GUID column.
+//! Names in memory: large blocks of bytes, and an entry for each name.
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::block::NameBlock;
 use super::codec::SEPARATOR;
 use super::index::GuidIndex;
 use crate::error::{Error, Result, quoted};
@@ -56,49 +57,19 @@ impl NameId {
     }
 }
 
-/// The names of one chunk, inflated and hashed, ready to move into a table without a copy.
-#[derive(Debug)]
-pub(crate) struct NameBlock {
-    bytes: Vec<u8>,
-    ranges: Vec<Range<u32>>,
-    guids: Vec<Guid>,
-}
-
-impl NameBlock {
-    pub(super) fn split(bytes: Vec<u8>) -> Result<NameBlock> {
-        index32(bytes.len(), "bytes in one name chunk")?;
-        let (mut names, mut ranges) = (Vec::new(), Vec::new());
-        let mut start = 0;
-        for end in memchr::memchr_iter(SEPARATOR, &bytes).chain([bytes.len()]) {
-            if start == end {
-                return Err(Error::malformed("a name chunk holds an empty name"));
-            }
-            names.push(&bytes[start..end]);
-            ranges.push(start as u32..end as u32);
-            start = end + 1;
-        }
-        let guids = Guid::of_each(&names);
-        Ok(NameBlock { bytes, ranges, guids })
-    }
-
-    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = Name<'_>> {
-        self.ranges.iter().zip(&self.guids).map(|(range, &guid)| Name {
-            bytes: &self.bytes[range.start as usize..range.end as usize],
-            guid,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Span {
+/// Where a name lies, and its GUID. A million of these are read at random, so they are kept small.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub(super) struct Entry {
+    pub(super) guid: Guid,
     block: u32,
     start: u32,
     end: u32,
 }
 
-impl Span {
+impl Entry {
     #[inline]
-    fn of(self, blocks: &[Vec<u8>]) -> &[u8] {
+    fn bytes(self, blocks: &[Vec<u8>]) -> &[u8] {
         &blocks[self.block as usize][self.start as usize..self.end as usize]
     }
 }
@@ -118,8 +89,7 @@ impl Span {
 #[derive(Clone, Default)]
 pub struct NameTable {
     blocks: Vec<Vec<u8>>,
-    spans: Vec<Span>,
-    guids: Vec<Guid>,
+    entries: Vec<Entry>,
     index: OnceLock<GuidIndex>,
 }
 
@@ -138,19 +108,19 @@ impl NameTable {
                 .help("leave out the leading 0x01 of an asm label, as the compiler does"));
         }
         let guid = Guid::of(name);
-        let span = self.store(name)?;
-        self.append(span, guid)?;
+        let entry = self.store(name, guid)?;
+        self.append(entry)?;
         Ok(guid)
     }
 
     /// The number of names, duplicates included.
     pub fn len(&self) -> usize {
-        self.spans.len()
+        self.entries.len()
     }
 
     /// Whether the table has no names.
     pub fn is_empty(&self) -> bool {
-        self.spans.is_empty()
+        self.entries.is_empty()
     }
 
     /// The names in order.
@@ -181,12 +151,12 @@ impl NameTable {
 
     #[inline]
     pub(crate) fn bytes(&self, id: NameId) -> &[u8] {
-        self.spans[id.index()].of(&self.blocks)
+        self.entries[id.index()].bytes(&self.blocks)
     }
 
     #[inline]
     pub(crate) fn guid(&self, id: NameId) -> Guid {
-        self.guids[id.index()]
+        self.entries[id.index()].guid
     }
 
     /// The distinct names with this GUID, earliest first.
@@ -197,7 +167,7 @@ impl NameTable {
 
     #[inline]
     pub(crate) fn first_with(&self, guid: Guid) -> Option<NameId> {
-        self.index().first(guid, &self.guids)
+        self.index().first(guid, &self.entries)
     }
 
     /// The GUIDs that more than one distinct name has.
@@ -218,13 +188,13 @@ impl NameTable {
     /// Like `find` for each name. Separate passes let the processor overlap the cache misses.
     pub(crate) fn find_each(&self, names: &[(Guid, &[u8])]) -> Vec<Option<NameId>> {
         let index = self.index();
-        let mut ids: Vec<_> = names.iter().map(|name| index.first(name.0, &self.guids)).collect();
-        let known: Vec<&[u8]> =
-            ids.iter().map(|id| id.map_or(&[][..], |id| self.bytes(id))).collect();
-        prefetch_names(known.iter().copied());
-        for (at, &(guid, name)) in names.iter().enumerate() {
-            if ids[at].is_some() && known[at] != name {
-                ids[at] = self.find(name, guid);
+        let mut ids: Vec<_> = names.iter().map(|name| index.likely_first(name.0)).collect();
+        let known = |id: &Option<NameId>| id.map(|id| self.get(id));
+        let known: Vec<_> = ids.iter().map(known).collect();
+        prefetch_names(known.iter().flatten().map(Name::bytes));
+        for ((id, known), &(guid, bytes)) in ids.iter_mut().zip(known).zip(names) {
+            if known.is_some_and(|known| known != Name { bytes, guid }) {
+                *id = self.find(bytes, guid);
             }
         }
         ids
@@ -239,51 +209,46 @@ impl NameTable {
         if let Some(id) = self.find(name, guid) {
             return Ok(id);
         }
-        let span = self.store(name)?;
-        self.append(span, guid)
+        let entry = self.store(name, guid)?;
+        self.append(entry)
     }
 
-    /// Interns every name of a block.
-    pub(crate) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
-        let known =
-            self.find_each(&block.iter().map(|name| (name.guid, name.bytes)).collect::<Vec<_>>());
-        if known.iter().flatten().count() * 2 > known.len() {
-            // Keeping the whole block would mostly keep duplicates.
-            let intern = |(name, known): (Name, Option<NameId>)| {
-                known.map_or_else(|| self.intern_hashed(name.bytes, name.guid), Ok)
-            };
-            return block.iter().zip(known).map(intern).collect();
-        }
-        let names = self.adopt(block)?;
-        let intern = |((span, guid), known): ((Span, Guid), Option<NameId>)| {
-            let repeated = || self.find(span.of(&self.blocks), guid);
-            known.or_else(repeated).map_or_else(|| self.append(span, guid), Ok)
+    /// Interns every name of a block, and keeps all of its bytes.
+    pub(super) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
+        self.reserve(block.len());
+        let entries = self.adopt(block)?;
+        let intern = |entry| {
+            let first = self.append(entry)?;
+            if first.index() + 1 < self.len() {
+                self.entries.pop();
+            }
+            Ok(first)
         };
-        names.zip(known).map(intern).collect()
+        entries.map(intern).collect()
     }
 
     /// Appends every name of a block, duplicates too.
     pub(super) fn push_block(&mut self, block: NameBlock) -> Result<()> {
-        self.adopt(block)?.try_for_each(|(span, guid)| self.append(span, guid).map(drop))
+        self.adopt(block)?.try_for_each(|entry| self.append(entry).map(drop))
     }
 
+    /// Also builds the index.
     pub(crate) fn reserve(&mut self, names: usize) {
-        self.spans.reserve(names);
-        self.guids.reserve(names);
+        self.entries.reserve(names);
         self.index();
         if let Some(index) = self.index.get_mut() {
-            index.reserve(names, &self.guids);
+            index.reserve(names, &self.entries);
         }
     }
 
-    fn adopt(&mut self, names: NameBlock) -> Result<impl Iterator<Item = (Span, Guid)> + use<>> {
+    fn adopt(&mut self, names: NameBlock) -> Result<impl Iterator<Item = Entry> + use<>> {
         let block = index32(self.blocks.len(), "name chunks")?;
         self.blocks.push(names.bytes);
-        let span = move |range: Range<u32>| Span { block, start: range.start, end: range.end };
-        Ok(names.ranges.into_iter().map(span).zip(names.guids))
+        let entry = move |(Range { start, end }, guid)| Entry { guid, block, start, end };
+        Ok(names.ranges.into_iter().zip(names.guids).map(entry))
     }
 
-    fn store(&mut self, name: &[u8]) -> Result<Span> {
+    fn store(&mut self, name: &[u8], guid: Guid) -> Result<Entry> {
         const BLOCK_SIZE: usize = 64 << 10;
         if self.blocks.last().is_none_or(|last| last.capacity() - last.len() < name.len()) {
             self.blocks.push(Vec::with_capacity(name.len().max(BLOCK_SIZE)));
@@ -292,44 +257,36 @@ impl NameTable {
         let bytes = &mut self.blocks[block as usize];
         let end = index32(bytes.len() + name.len(), "bytes in one name")?;
         bytes.extend_from_slice(name);
-        Ok(Span { block, start: end - name.len() as u32, end })
+        Ok(Entry { guid, block, start: end - name.len() as u32, end })
     }
 
+    /// Returns the new entry's id or, once there is an index, that of the name's first occurrence.
     #[inline]
-    fn append(&mut self, span: Span, guid: Guid) -> Result<NameId> {
+    fn append(&mut self, entry: Entry) -> Result<NameId> {
         let id = NameId(index32(self.len(), "names")?);
-        self.spans.push(span);
-        self.guids.push(guid);
-        if let Some(index) = self.index.get_mut() {
-            Self::enter(index, id, &self.blocks, &self.spans, &self.guids);
-        }
-        Ok(id)
+        self.entries.push(entry);
+        let enter = |index| Self::enter(index, id, &self.blocks, &self.entries);
+        Ok(self.index.get_mut().map_or(id, enter))
     }
 
+    /// Returns the first occurrence of the name.
     #[inline]
-    fn enter(
-        index: &mut GuidIndex,
-        id: NameId,
-        blocks: &[Vec<u8>],
-        spans: &[Span],
-        guids: &[Guid],
-    ) {
-        let bytes = |id: NameId| spans[id.index()].of(blocks);
-        let guid = guids[id.index()];
-        match index.first(guid, guids) {
-            None => index.insert_first(id, guids),
-            Some(first) if bytes(first) != bytes(id) => index.insert_other(guid, bytes(id), id),
-            Some(_) => {}
+    fn enter(index: &mut GuidIndex, id: NameId, blocks: &[Vec<u8>], entries: &[Entry]) -> NameId {
+        let bytes = |id: NameId| entries[id.index()].bytes(blocks);
+        let first = index.first_or_insert(id, entries);
+        if first == id || bytes(first) == bytes(id) {
+            return first;
         }
+        index.other_or_insert(entries[id.index()].guid, bytes(id), id)
     }
 
     #[inline]
     fn index(&self) -> &GuidIndex {
         self.index.get_or_init(|| {
             let mut index = GuidIndex::default();
-            index.reserve(self.len(), &self.guids);
+            index.reserve(self.len(), &self.entries);
             for id in self.ids() {
-                Self::enter(&mut index, id, &self.blocks, &self.spans, &self.guids);
+                Self::enter(&mut index, id, &self.blocks, &self.entries);
             }
             index
         })

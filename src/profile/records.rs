@@ -7,7 +7,9 @@ use crate::error::Result;
 use crate::limits::{index32, reserve};
 use crate::names::NameId;
 
-#[derive(Clone, Copy, Debug, Default)]
+const NO_EXTRA: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Span {
     start: u32,
     end: u32,
@@ -34,8 +36,16 @@ pub(super) struct Row {
     pub(super) hash: FunctionHash,
     pub(super) name: NameId,
     counters: Span,
-    /// A position in `extras`, or past its end.
+    /// A position in `extras`, or `NO_EXTRA`.
     extra: u32,
+}
+
+/// Consecutive records of two stores whose counters can be added in one loop.
+pub(crate) struct AlikeRun {
+    pub(crate) rows: usize,
+    start: u32,
+    other_start: u32,
+    counters: u32,
 }
 
 /// What most records lack.
@@ -92,7 +102,7 @@ impl Records {
     ) -> Result<()> {
         index32(self.len(), "records")?;
         let counters = Span::append(&mut self.counters, counters, "counters")?;
-        self.rows.push(Row { hash, name, counters, extra: u32::MAX });
+        self.rows.push(Row { hash, name, counters, extra: NO_EXTRA });
         Ok(())
     }
 
@@ -123,7 +133,7 @@ impl Records {
         }
         index32(self.len(), "records")?;
         let counters = Span { start: range.start as u32, end: index32(range.end, "counters")? };
-        self.rows.push(Row { hash, name, counters, extra: u32::MAX });
+        self.rows.push(Row { hash, name, counters, extra: NO_EXTRA });
         Ok(())
     }
 
@@ -187,16 +197,80 @@ impl Records {
         (self.rows[row].name, self.rows[row].hash)
     }
 
-    /// Brings rows and their first counters into the processor's cache; rows that do not exist are
+    /// Brings rows and their counters into the processor's cache; rows that do not exist are
     /// passed over. In loops this short, it waits for many scattered addresses at once.
     #[inline]
     pub(crate) fn prefetch(&self, rows: impl Iterator<Item = usize> + Clone) {
-        let start = |row| self.rows.get(row).map_or(0, |row: &Row| row.counters.start as usize);
-        std::hint::black_box(rows.clone().fold(0, |bits, row| bits ^ row));
-        std::hint::black_box(rows.clone().fold(0, |bits, row| bits ^ start(row)));
-        std::hint::black_box(
-            rows.fold(0, |bits, row| bits ^ self.counters.get(start(row)).unwrap_or(&0)),
-        );
+        self.prefetch_rows(rows.clone());
+        let ends = |row: &Row| {
+            let counters = &self.counters[row.counters.range()];
+            counters.first().unwrap_or(&0) ^ counters.last().unwrap_or(&0)
+        };
+        std::hint::black_box(rows.fold(0, |bits, row| bits ^ self.rows.get(row).map_or(0, ends)));
+    }
+
+    /// How many records from `row` on are like those of `other` from `other_row` on: equal in name,
+    /// hash and number of counters, with nothing but counters, and those end to end in both.
+    #[inline(always)]
+    pub(crate) fn alike_run(&self, row: usize, other: &Records, other_row: usize) -> AlikeRun {
+        let (ours, theirs) = (&self.rows[row..], &other.rows[other_row..]);
+        let (start, other_start) = (ours[0].counters.start, theirs[0].counters.start);
+        let (mut rows, mut counters) = (0, 0);
+        for (ours, theirs) in ours.iter().zip(theirs) {
+            let length = ours.counters.end - ours.counters.start;
+            let next = |start: u32| Span {
+                start: start + counters,
+                end: (start + counters).wrapping_add(length),
+            };
+            if (ours.name, ours.hash) != (theirs.name, theirs.hash)
+                || (ours.counters, theirs.counters) != (next(start), next(other_start))
+                || ours.extra & theirs.extra != NO_EXTRA
+            {
+                break;
+            }
+            rows += 1;
+            counters += length;
+        }
+        AlikeRun { rows, start, other_start, counters }
+    }
+
+    /// Adds `other`'s counters to ours, which the caller knows cannot overflow. Leaves `runs` empty.
+    pub(crate) fn add_runs(&mut self, runs: &mut Vec<AlikeRun>, other: &Records, weight: u64) {
+        let span = |start: u32, run: &AlikeRun| start as usize..(start + run.counters) as usize;
+        let incoming = |run: &AlikeRun| &other.counters[span(run.other_start, run)];
+        // Most functions never run, and then their sums need not be fetched.
+        runs.retain(|run| incoming(run).iter().any(|&count| count != 0));
+        let sums = runs.iter().map(|run| self.counters[run.start as usize]);
+        std::hint::black_box(sums.fold(0, |bits, count| bits ^ count));
+        for run in runs.drain(..) {
+            let pairs = self.counters[span(run.start, &run)].iter_mut().zip(incoming(&run));
+            match weight {
+                1 => pairs.for_each(|(total, count)| *total += count),
+                _ => pairs.for_each(|(total, count)| *total += count * weight),
+            }
+        }
+    }
+
+    /// At least the sum of all counts.
+    pub(crate) fn mass(&self) -> u128 {
+        // Halves cannot overflow in a column of this size, and are summed with SIMD.
+        let add = |(high, low), count: &u64| (high + (count >> 32), low + (count & 0xffff_ffff));
+        let (high, low): (u64, u64) = self.counters.iter().fold((0, 0), add);
+        (u128::from(high) << 32) + u128::from(low)
+    }
+
+    /// Like `prefetch`, for the rows alone.
+    #[inline]
+    pub(crate) fn prefetch_rows(&self, rows: impl Iterator<Item = usize>) {
+        let touch = |row| self.rows.get(row).map_or(0, |row: &Row| row.extra ^ row.counters.start);
+        std::hint::black_box(rows.fold(0, |bits, row| bits ^ touch(row)));
+    }
+
+    #[inline]
+    pub(crate) fn set_name(&mut self, rows: Range<u32>, name: NameId) {
+        self.rows[rows.start as usize..rows.end as usize]
+            .iter_mut()
+            .for_each(|row| row.name = name);
     }
 
     pub(crate) fn copy_row(&mut self, from: usize, to: usize) {
@@ -211,7 +285,7 @@ impl Records {
 
     fn last_extra(&mut self) -> &mut Extra {
         let row = self.rows.last_mut().expect("a record was started");
-        if row.extra == u32::MAX {
+        if row.extra == NO_EXTRA {
             row.extra = self.extras.len() as u32;
             self.extras.push(Extra::default());
         }

@@ -33,7 +33,9 @@ impl Summary {
     /// The summary of records given by their counters.
     pub(crate) fn of<'a>(records: impl Iterator<Item = &'a [u64]>, cutoffs: &[u32]) -> Summary {
         let mut builder = SummaryBuilder::default();
-        records.for_each(|counters| builder.add(counters));
+        for counters in records {
+            builder.add(counters);
+        }
         builder.finish(cutoffs)
     }
 }
@@ -54,25 +56,30 @@ impl Default for SummaryBuilder {
 }
 
 impl SummaryBuilder {
+    /// Returns the largest of the counts. A pseudo count is none.
     #[inline]
-    pub(crate) fn add(&mut self, counters: &[u64]) {
+    pub(crate) fn add(&mut self, counters: &[u64]) -> u64 {
         let (Some((&first, internal)), None) = (counters.split_first(), Pseudo::of(counters))
         else {
-            return;
+            return 0;
         };
         let summary = &mut self.summary;
         summary.records += 1;
         summary.counters += counters.len() as u64;
+        if counters.iter().all(|&count| count == 0) {
+            return 0;
+        }
+        let max_internal = internal.iter().copied().max().unwrap_or(0);
         summary.max_first_count = summary.max_first_count.max(first);
-        summary.max_internal_count =
-            internal.iter().fold(summary.max_internal_count, |a, &b| a.max(b));
-        for &count in counters.iter().filter(|&&count| count != 0) {
+        summary.max_internal_count = summary.max_internal_count.max(max_internal);
+        for &count in counters {
             summary.total_count = summary.total_count.wrapping_add(count);
             match usize::try_from(count).ok().and_then(|count| self.tally.get_mut(count)) {
                 Some(tally) => *tally += 1,
                 None => self.large.push(count),
             }
         }
+        first.max(max_internal)
     }
 
     pub(crate) fn absorb(&mut self, other: SummaryBuilder) {
@@ -94,7 +101,7 @@ impl SummaryBuilder {
         }
         self.large.sort_unstable();
         let large = self.large.chunk_by(u64::eq).map(|equal| (equal[0], equal.len() as u64));
-        let small = (0..TALLIED).map(|count| (count as u64, self.tally[count]));
+        let small = (1..TALLIED).map(|count| (count as u64, self.tally[count]));
         let descending = small.filter(|&(_, times)| times > 0).chain(large).rev();
         summary.cutoffs = cutoff_counts(descending, summary.total_count, cutoffs);
         summary

@@ -33,6 +33,8 @@ pub(in crate::cli) struct Args {
 pub(super) fn run(args: &super::Args, mut inputs: Vec<Input>, limits: &Limits) -> Result<()> {
     let mut binaries = args.correlation.open(args.instrumentation.salvage, limits)?;
     inputs.append(&mut binaries.inputs);
+    #[cfg(target_os = "linux")]
+    spare_huge_pages(&inputs);
     let mut job = Job::new(args, &binaries, limits, inputs.len() == 1)?;
     job.add(&inputs);
     if job.inputs() == 0 {
@@ -46,4 +48,14 @@ pub(super) fn run(args: &super::Args, mut inputs: Vec<Input>, limits: &Limits) -
         return args.form.save_with(&profile, &args.output, &options);
     }
     job.finish()
+}
+
+/// Where no input fills one huge page, they would double the memory and gain nothing.
+#[cfg(target_os = "linux")]
+fn spare_huge_pages(inputs: &[Input]) {
+    const HUGE_PAGE: u64 = 2 << 20;
+    if inputs.iter().all(|input| input.path.metadata().is_ok_and(|file| file.len() < HUGE_PAGE)) {
+        // A kernel that refuses costs only that memory.
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+    }
 }

@@ -51,7 +51,7 @@ pub(super) struct Args {
     pub(super) profile_version: bool,
     /// Print the temporal traces
     #[arg(long)]
-    temporal_profile_traces: bool,
+    pub(super) temporal_profile_traces: bool,
 }
 
 impl Args {

@@ -110,6 +110,10 @@ impl Args {
         if self.sample.is_asked_for() {
             return super::sample::show(self, path, limits);
         }
+        if let Some((profile, totals)) = selection::skim(self, path, limits) {
+            let selection = selection::Selection::new(self, &profile, Some(totals))?;
+            return output::write(&self.output, |out| Ok(instr::print(self, &selection, 0, out)?));
+        }
         let bytes = input::read(path)?;
         // Build tools ask a correlated profile for its build ids in order to find its binary.
         let profile = match self.instrumentation.binary_ids || self.instrumentation.profile_version
@@ -123,7 +127,7 @@ impl Args {
         let profile = profile.map_err(|error| profiles::explain(error, &bytes)).in_file(path)?;
         let version_word =
             bytes.get(8..16).map_or(0, |word| format::raw::byte_order(&bytes).uint(word));
-        let selection = selection::Selection::new(self, &profile)?;
+        let selection = selection::Selection::new(self, &profile, None)?;
         output::write(&self.output, |out| match self.format() {
             Format::Text => Ok(instr::print(self, &selection, version_word, out)?),
             Format::Json => json::print(self, &selection, out),

@@ -1,13 +1,21 @@
 //! Which records the flags of `show` pick, and the figures about them.
 
 use std::cmp::Reverse;
+use std::fs::File;
+use std::path::Path;
 
 use memchr::memmem::Finder;
 
 use super::{Args, Format};
+use crate::cli::input;
 use crate::error::{Error, Result};
+use crate::format::indexed;
+use crate::limits::Limits;
 use crate::profile::summary::{DEFAULT_CUTOFFS, HOT_CUTOFF, Summary, SummaryBuilder};
-use crate::profile::{Flags, Profile, Pseudo, Record};
+use crate::profile::{Flags, FunctionHash, Profile, Pseudo, Record, Records};
+
+/// Rows with their largest counts.
+type Ranking = Vec<(Reverse<u64>, usize)>;
 
 pub(super) struct Selection<'a> {
     args: &'a Args,
@@ -16,8 +24,8 @@ pub(super) struct Selection<'a> {
     pub(super) summary: Summary,
     /// How many records `--value-cutoff` excludes.
     pub(super) below_cutoff: u64,
-    /// For `--topn` and `--hot-func-list`: rows with their largest counts, largest first.
-    ranking: Vec<(Reverse<u64>, usize)>,
+    /// For `--topn` and `--hot-func-list`, sorted.
+    ranking: Ranking,
     pub(super) hot_count: Option<u64>,
 }
 
@@ -25,67 +33,107 @@ pub(super) fn max_count(record: Record<'_>) -> u64 {
     record.counters().iter().copied().max().unwrap_or(0)
 }
 
-impl<'a> Selection<'a> {
-    pub(super) fn new(args: &'a Args, profile: &'a Profile) -> Result<Selection<'a>> {
+/// The figures of some records.
+#[derive(Default)]
+struct Survey {
+    summary: SummaryBuilder,
+    below_cutoff: u64,
+}
+
+impl Survey {
+    /// Also gives the rows that may be ranked, in no order.
+    fn of(args: &Args, flags: Flags, records: &Records) -> (Survey, Ranking) {
         let instr = &args.instrumentation;
-        let function = args.function.as_deref().filter(|text| !text.is_empty());
-        let wanted = function.map(|text| Finder::new(text.as_encoded_bytes()));
-        let mut selection = Selection {
-            args,
-            profile,
-            wanted,
-            summary: Summary::default(),
-            below_cutoff: 0,
-            ranking: Vec::new(),
-            hot_count: None,
-        };
-        let mut builder = SummaryBuilder::default();
-        let (mut below_cutoff, mut ranking) = (0, Vec::new());
-        for (row, record) in
-            selection.rows().filter(|(_, record)| Pseudo::of(record.counters()).is_none())
-        {
-            builder.add(record.counters());
-            if max_count(record) < instr.value_cutoff {
-                below_cutoff += 1;
+        let (mut survey, mut ranking) = (Survey::default(), Vec::new());
+        for (row, record) in records.iter().enumerate() {
+            if !is_shown(args, flags, record.hash) || Pseudo::of(record.counters).is_some() {
+                continue;
+            }
+            let max_count = survey.summary.add(record.counters);
+            if max_count < instr.value_cutoff {
+                survey.below_cutoff += 1;
             } else if !instr.list_below_cutoff && (args.topn > 0 || args.hot_func_list) {
-                ranking.push((Reverse(max_count(record)), row));
+                ranking.push((Reverse(max_count), row));
             }
         }
-        let needs_cutoffs =
-            args.detailed_summary || args.hot_func_list || args.format() == Format::Json;
-        selection.summary = builder.finish(match &instr.detailed_summary_cutoffs[..] {
-            [] if needs_cutoffs => &DEFAULT_CUTOFFS,
-            given => given,
-        });
-        if args.hot_func_list {
-            let hot =
-                selection.summary.cutoffs.iter().find(|entry| entry.cutoff >= HOT_CUTOFF.into());
-            let cause =
-                format!("--hot-func-list needs one of the cutoffs to be at least {HOT_CUTOFF}");
-            selection.hot_count = Some(hot.ok_or_else(|| Error::invalid_input(cause))?.min_count);
-        } else if args.topn < ranking.len() {
+        if !args.hot_func_list && args.topn < ranking.len() {
             ranking.select_nth_unstable(args.topn);
             ranking.truncate(args.topn);
         }
+        (survey, ranking)
+    }
+}
+
+/// An IR profile's two sets of records are shown apart.
+fn is_shown(args: &Args, flags: Flags, hash: FunctionHash) -> bool {
+    !flags.has(Flags::IR) || args.instrumentation.showcs == hash.is_context_sensitive()
+}
+
+/// The figures of a whole file, for a profile that has only the records that the listing may name.
+pub(super) struct Totals(Survey);
+
+/// Reads an indexed file without keeping it in memory, if the listing names only its top functions.
+pub(super) fn skim(args: &Args, path: &Path, limits: &Limits) -> Option<(Profile, Totals)> {
+    let instr = &args.instrumentation;
+    let names_others = args.all_functions
+        || args.function.is_some()
+        || args.hot_func_list
+        || args.format() != Format::Text
+        || instr.covered
+        || instr.list_below_cutoff
+        || instr.temporal_profile_traces;
+    if names_others || input::is_standard_stream(path) || !path.is_file() {
+        return None;
+    }
+    let (profile, parts) = indexed::skim(File::open(path).ok()?, limits, |flags, records| {
+        let (survey, ranking) = Survey::of(args, flags, records);
+        let mut rows: Vec<_> = ranking.into_iter().map(|(_, row)| row).collect();
+        rows.sort_unstable();
+        (survey, rows)
+    })?;
+    let mut whole = Survey::default();
+    for part in parts {
+        whole.summary.absorb(part.summary);
+        whole.below_cutoff += part.below_cutoff;
+    }
+    Some((profile, Totals(whole)))
+}
+
+impl<'a> Selection<'a> {
+    pub(super) fn new(
+        args: &'a Args,
+        profile: &'a Profile,
+        totals: Option<Totals>,
+    ) -> Result<Selection<'a>> {
+        let instr = &args.instrumentation;
+        let function = args.function.as_deref().filter(|text| !text.is_empty());
+        let wanted = function.map(|text| Finder::new(text.as_encoded_bytes()));
+        let (survey, mut ranking) = Survey::of(args, profile.flags(), &profile.contents.records);
         ranking.sort_unstable();
-        Ok(Selection { below_cutoff, ranking, ..selection })
+        let Survey { summary, below_cutoff } = totals.map_or(survey, |totals| totals.0);
+        let needs_cutoffs =
+            args.detailed_summary || args.hot_func_list || args.format() == Format::Json;
+        let summary = summary.finish(match &instr.detailed_summary_cutoffs[..] {
+            [] if needs_cutoffs => &DEFAULT_CUTOFFS,
+            given => given,
+        });
+        let hot_count = || {
+            let hot = summary.cutoffs.iter().find(|entry| entry.cutoff >= HOT_CUTOFF.into());
+            let cause =
+                format!("--hot-func-list needs one of the cutoffs to be at least {HOT_CUTOFF}");
+            hot.map(|entry| entry.min_count).ok_or_else(|| Error::invalid_input(cause))
+        };
+        let hot_count = args.hot_func_list.then(hot_count).transpose()?;
+        Ok(Selection { args, profile, wanted, summary, below_cutoff, ranking, hot_count })
     }
 
     pub(super) fn is_ir(&self) -> bool {
         self.profile.flags().has(Flags::IR)
     }
 
-    /// An IR profile's two sets of records are shown apart.
-    fn rows(&self) -> impl Iterator<Item = (usize, Record<'a>)> + use<'a> {
-        let wanted = self.is_ir().then_some(self.args.instrumentation.showcs);
-        let is_wanted = move |record: &Record| {
-            wanted.is_none_or(|cs| cs == record.function_hash().is_context_sensitive())
-        };
-        self.profile.records().enumerate().filter(move |(_, record)| is_wanted(record))
-    }
-
     pub(super) fn records(&self) -> impl Iterator<Item = Record<'a>> + use<'a> {
-        self.rows().map(|(_, record)| record)
+        let (args, flags) = (self.args, self.profile.flags());
+        self.profile.records().filter(move |record| is_shown(args, flags, record.function_hash()))
     }
 
     pub(super) fn picks_functions(&self) -> bool {

@@ -4,6 +4,8 @@
 //! files, and `show` lists them alike: its table starts at 64 buckets and doubles when three
 //! quarters full, and both an insertion and a move to a new table put a name at a bucket's front.
 
+use std::ops::Range;
+
 const END: u32 = u32::MAX;
 
 /// Chains of names, which are numbered in byte order.
@@ -35,10 +37,29 @@ impl Buckets {
         self.heads.len()
     }
 
-    pub(super) fn names_in(&self, bucket: usize) -> impl Iterator<Item = u32> {
-        let unless_end = |name: u32| (name != END).then_some(name);
-        let after = move |&name: &u32| unless_end(self.links[name as usize].1);
-        std::iter::successors(unless_end(self.heads[bucket]), after)
+    pub(super) fn used(&self) -> usize {
+        self.heads.iter().filter(|&&head| head != END).count()
+    }
+
+    /// Each name of these buckets in order, after its bucket.
+    pub(super) fn names_in(&self, buckets: Range<usize>) -> Vec<(usize, u32)> {
+        self.prefetch(&self.heads[buckets.clone()]);
+        let mut names = Vec::with_capacity(buckets.len());
+        for bucket in buckets {
+            let mut name = self.heads[bucket];
+            while name != END {
+                names.push((bucket, name));
+                name = self.links[name as usize].1;
+            }
+        }
+        names
+    }
+
+    /// Fetches the first two links of many chains at once, with no branch to mispredict.
+    fn prefetch(&self, heads: &[u32]) {
+        let Some(last) = self.links.len().checked_sub(1) else { return };
+        let next = |name: u32| self.links[last.min(name as usize)].1;
+        std::hint::black_box(heads.iter().fold(0, |bits, &head| bits ^ next(next(head))));
     }
 
     #[inline]
@@ -49,11 +70,14 @@ impl Buckets {
     }
 
     fn resize(&mut self, size: usize) {
-        for mut name in std::mem::replace(&mut self.heads, vec![END; size]) {
-            while name != END {
-                let next = self.links[name as usize].1;
-                self.push_front(name);
-                name = next;
+        for heads in std::mem::replace(&mut self.heads, vec![END; size]).chunks(512) {
+            self.prefetch(heads);
+            for mut name in heads.iter().copied() {
+                while name != END {
+                    let next = self.links[name as usize].1;
+                    self.push_front(name);
+                    name = next;
+                }
             }
         }
     }

@@ -2,9 +2,12 @@
 
 mod buckets;
 mod header;
+mod item_names;
 #[cfg(any(feature = "cli", fuzzing))]
 mod lookup;
 mod read;
+#[cfg(any(feature = "cli", fuzzing))]
+mod skim;
 #[cfg(any(feature = "cli", fuzzing))]
 mod verify;
 mod write;
@@ -12,6 +15,8 @@ mod write;
 #[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use lookup::Lookup;
 pub(super) use read::read;
+#[cfg(any(feature = "cli", fuzzing))]
+pub(crate) use skim::skim;
 #[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use verify::verify;
 pub(super) use write::write;

@@ -1,12 +1,14 @@
 //! Reading an indexed file from front to back.
 
 use super::header::Header;
-use crate::bytes::Cursor;
+use super::item_names::ItemNames;
+use crate::bytes::{ByteOrder, Cursor};
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::format::value_block::{self, ValueBlock};
 use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
 use crate::format::{Reader, binary_ids};
 use crate::guid::Guid;
+use crate::limits::Limits;
 use crate::names::NameId;
 use crate::profile::{Contents, Flags, Origin, Records, Trace, ValueKind};
 
@@ -17,39 +19,42 @@ pub(super) struct Item<'a> {
     data: Cursor<'a>,
 }
 
-/// Calls `visit` with the offset of each item's bucket and the item, and returns their number.
+/// Calls `visit` with the offset of each item's bucket and the item, for the buckets before the
+/// offset `end`. Returns the number of items, and where they end.
 pub(super) fn walk_items<'a>(
-    mut file: Cursor<'a>,
-    header: &Header,
+    file: Cursor<'a>,
+    end: u64,
     mut visit: impl FnMut(usize, Item<'a>) -> Result<()>,
-) -> Result<u64> {
+) -> Result<(u64, usize)> {
     const WHAT: &str = "the function records";
+    // Stated here so that the loop is compiled for this order alone.
+    let mut file = file.with_order(ByteOrder::Little);
     let mut items = 0;
     // Less than 8 bytes before the bucket array are padding.
-    while (file.offset() as u64).saturating_add(8) <= header.table {
+    while (file.offset() as u64).saturating_add(8) <= end {
         let bucket = file.offset();
         for _ in 0..file.u16(WHAT)? {
-            let guid = file.u64(WHAT)?.into();
-            let (name_size, data_size) = (file.u64(WHAT)?, file.u64(WHAT)?);
+            let mut head = file.section(24, WHAT)?;
+            let (guid, name_size, data_size) = (head.u64(WHAT)?, head.u64(WHAT)?, head.u64(WHAT)?);
             let name = file.take(name_size, WHAT)?;
-            visit(bucket, Item { guid, name, data: file.section(data_size, WHAT)? })?;
+            visit(bucket, Item { guid: guid.into(), name, data: file.section(data_size, WHAT)? })?;
             items += 1;
         }
     }
-    Ok(items)
+    Ok((items, file.offset()))
 }
 
-/// A cursor at an offset that the header gave.
-pub(super) fn seek<'a>(bytes: &'a [u8], offset: u64, what: &str) -> Result<Cursor<'a>> {
-    let mut cursor = Cursor::new(bytes);
-    cursor.take(offset, &format!("what comes before {what}"))?;
-    Ok(cursor)
+/// Moves ahead to an offset that the header gave.
+fn seek<'a>(mut file: Cursor<'a>, offset: u64, what: &str) -> Result<Cursor<'a>> {
+    let distance = offset.wrapping_sub(file.offset() as u64);
+    file.take(distance, &format!("what comes before {what}"))?;
+    Ok(file)
 }
 
 /// The bucket array and the number of names that it claims.
-pub(super) fn bucket_array<'a>(bytes: &'a [u8], header: &Header) -> Result<(&'a [[u8; 8]], u64)> {
+pub(super) fn bucket_array<'a>(file: Cursor<'a>, header: &Header) -> Result<(&'a [[u8; 8]], u64)> {
     const WHAT: &str = "the hash table";
-    let mut table = seek(bytes, header.table, WHAT)?;
+    let mut table = seek(file, header.table, WHAT)?;
     let (buckets, names) = (table.u64(WHAT)?, table.u64(WHAT)?);
     Ok((table.array(buckets, 8, WHAT)?.rest().as_chunks().0, names))
 }
@@ -74,36 +79,39 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     contents.flags = header.flags;
     contents.origins.insert(Origin::Indexed(header.spec.version));
 
-    let table = bucket_array(bytes, &header);
+    let table = bucket_array(Cursor::new(bytes), &header);
     let expected =
         table.as_ref().map_or(0, |&(_, names)| names.min(bytes.len() as u64 / 48) as usize);
     let records = &mut contents.records;
     // Only the part that is used takes memory.
     records.reserve(expected, bytes.len() / 16)?;
-    let mut names = Vec::with_capacity(expected);
-    let mut row_ends = Vec::with_capacity(expected);
-    let walked = walk_items(file, &header, |_, item| {
+    let mut names = ItemNames::with_capacity(expected);
+    let walked = walk_items(file, header.table, |_, item| {
         let first_row = records.len();
         if let Err(error) = read_records(&item, header.spec, records) {
             records.truncate(first_row);
             let error = error.within(&format!("function {}", quoted(item.name)));
             return reader.forgive(error, |losses| losses.dropped_records += 1);
         }
-        names.push((item.guid, item.name));
-        row_ends.push(records.len());
+        names.add(&item, first_row, records, reader.pool);
         Ok(())
     });
-    name_records(bytes, &names, &row_ends, reader, records)?;
-    let (found, (_, stated)) = (walked?, table?);
+    names.finish(bytes, records, reader)?;
+    let ((found, _), (_, stated)) = (walked?, table?);
     if found != stated {
         let cause = format!("the hash table states {stated} names, but holds {found}");
         return Err(Error::malformed(cause).at(header.table as usize + 8));
     }
-    read_trailers(bytes, &header, reader, contents)
+    read_trailers(Cursor::new(bytes), &header, reader.limits, contents)
 }
 
+/// Appends the records of an item, with no name yet.
 #[inline(always)]
-fn read_records(item: &Item<'_>, spec: &IndexedSpec, records: &mut Records) -> Result<()> {
+pub(super) fn read_records(
+    item: &Item<'_>,
+    spec: &IndexedSpec,
+    records: &mut Records,
+) -> Result<()> {
     const WHAT: &str = "a record";
     let mut data = item.data;
     loop {
@@ -153,51 +161,26 @@ fn padded<'a>(cursor: &mut Cursor<'a>, what: &str) -> Result<Cursor<'a>> {
     Ok(bytes)
 }
 
-fn name_records(
-    bytes: &[u8],
-    names: &[(Guid, &[u8])],
-    row_ends: &[usize],
-    reader: &mut Reader<'_>,
-    records: &mut Records,
-) -> Result<()> {
-    let ids = reader.pool.intern_claimed(names).inspect_err(|_| records.truncate(0))?;
-    let mut item = 0;
-    for (row, name) in records.names_mut().enumerate() {
-        item += usize::from(row == row_ends[item]);
-        *name = ids[item].unwrap_or(NameId::PENDING);
-    }
-    if ids.contains(&None) {
-        records.retain(|name| name != NameId::PENDING);
-    }
-    for (&(guid, name), _) in names.iter().zip(ids).filter(|(_, id)| id.is_none()) {
-        let cause =
-            format!("the name {} does not have the GUID {guid} stored with it", quoted(name));
-        let error = Error::malformed(cause).at(name.as_ptr().addr() - bytes.as_ptr().addr());
-        reader.forgive(error, |losses| losses.dropped_records += 1)?;
-    }
-    Ok(())
-}
-
-fn read_trailers(
-    bytes: &[u8],
+pub(super) fn read_trailers(
+    file: Cursor<'_>,
     header: &Header,
-    reader: &Reader<'_>,
+    limits: &Limits,
     contents: &mut Contents,
 ) -> Result<()> {
     if let Some(offset) = header.offset_of(Trailer::BinaryIds) {
         const WHAT: &str = "the binary ids";
-        contents.binary_ids = binary_ids::read(padded(&mut seek(bytes, offset, WHAT)?, WHAT)?)?;
+        contents.binary_ids = binary_ids::read(padded(&mut seek(file, offset, WHAT)?, WHAT)?)?;
     }
     if let Some(offset) = header.offset_of(Trailer::VtableNames) {
         const WHAT: &str = "the vtable names";
-        let packed = padded(&mut seek(bytes, offset, WHAT)?, WHAT)?;
-        contents.vtables.extend_from_packed(packed, reader.limits)?;
+        let packed = padded(&mut seek(file, offset, WHAT)?, WHAT)?;
+        contents.vtables.extend_from_packed(packed, limits)?;
     }
     if let Some(offset) =
         header.offset_of(Trailer::Traces).filter(|_| header.flags.has(Flags::TEMPORAL))
     {
         const WHAT: &str = "the temporal traces";
-        let mut section = seek(bytes, offset, WHAT)?;
+        let mut section = seek(file, offset, WHAT)?;
         let count = section.u64(WHAT)?;
         contents.traces_seen = section.u64(WHAT)?;
         for _ in 0..count {

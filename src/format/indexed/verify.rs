@@ -34,7 +34,7 @@ pub(crate) fn verify(bytes: &[u8], profile: &Profile) -> Result<()> {
 }
 
 fn verify_table(bytes: &[u8], items: Cursor<'_>, header: &Header) -> Result<()> {
-    let (buckets, _) = bucket_array(bytes, header)?;
+    let (buckets, _) = bucket_array(Cursor::new(bytes), header)?;
     let malformed = |cause: String, offset| Err(Error::malformed(cause).at(offset));
     if !buckets.len().is_power_of_two() {
         let cause = format!("the hash table has {} buckets, not a power of two", buckets.len());
@@ -42,7 +42,7 @@ fn verify_table(bytes: &[u8], items: Cursor<'_>, header: &Header) -> Result<()> 
     }
     let mut is_used = vec![false; buckets.len()];
     let mut names = HashSet::new();
-    walk_items(items, header, |offset, item| {
+    walk_items(items, header.table, |offset, item| {
         let bucket = (u64::from(item.guid) % buckets.len() as u64) as usize;
         is_used[bucket] = true;
         if u64::from_le_bytes(buckets[bucket]) != offset as u64 || !names.insert(item.name) {

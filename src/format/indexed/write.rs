@@ -33,10 +33,8 @@ pub(in crate::format) fn write(
         || Buckets::new((0..selection.len()).map(|name| selection.guid(name).into())),
     );
     let (summaries, item_bytes) = survey?;
-    let used_buckets =
-        (0..buckets.len()).filter(|&at| buckets.names_in(at).next().is_some()).count();
     let payload_start = header.size_with_summaries() as u64;
-    let payload_end = payload_start + item_bytes + 2 * used_buckets as u64;
+    let payload_end = payload_start + item_bytes + 2 * buckets.used() as u64;
     header.table = payload_end + padding(payload_end);
     let trailers = encoder.trailers(header.table + 8 * (2 + buckets.len() as u64), &mut header);
 
@@ -106,7 +104,7 @@ impl Encoder<'_> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn record_size(&self, record: RecordData<'_>) -> usize {
         let packed = |bytes: &[u8]| 8 + bytes.len().next_multiple_of(8);
         let bitmap = match self.spec.bitmap {
@@ -118,12 +116,11 @@ impl Encoder<'_> {
     }
 
     fn piece(&self, buckets: &Buckets, range: Range<usize>) -> Result<Piece> {
-        let placed = range.clone().flat_map(|at| buckets.names_in(at).map(move |name| (at, name)));
-        let placed: Vec<(usize, u32)> = placed.collect();
+        let placed = buckets.names_in(range.clone());
         let items = self.selection.gather(placed.iter().map(|&(_, name)| name as usize));
         prefetch_names(items.iter().map(|(name, _)| name.bytes()));
         let mut piece =
-            Piece { bytes: Vec::with_capacity(256 * items.len()), starts: vec![None; range.len()] };
+            Piece { bytes: Vec::with_capacity(384 * items.len()), starts: vec![None; range.len()] };
         let out = &mut piece.bytes;
         let mut items = items.into_iter();
         for bucket in placed.chunk_by(|a, b| a.0 == b.0) {
@@ -134,16 +131,19 @@ impl Encoder<'_> {
             out.extend(count.to_le_bytes());
             for (name, rows) in items.by_ref().take(bucket.len()) {
                 let records = rows.map(|row| self.selection.profile.contents.records.get(row));
-                let size: usize = records.clone().map(|record| self.record_size(record)).sum();
-                put_words(out, [name.guid().into(), name.bytes().len() as u64, size as u64]);
+                put_words(out, [name.guid().into(), name.bytes().len() as u64, 0]);
+                let size_at = out.len() - 8;
                 out.extend_from_slice(name.bytes());
+                let start = out.len();
                 records.for_each(|record| self.put_record(record, out));
+                let size = (out.len() - start) as u64;
+                out[size_at..][..8].copy_from_slice(&size.to_le_bytes());
             }
         }
         Ok(piece)
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_record(&self, record: RecordData<'_>, out: &mut Vec<u8>) {
         put_words(out, [record.hash.into(), record.counters.len() as u64]);
         put_words(out, record.counters.iter().copied());
@@ -192,9 +192,9 @@ impl Encoder<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn put_words(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
-    words.into_iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
+    out.extend(words.into_iter().flat_map(u64::to_le_bytes));
 }
 
 fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {

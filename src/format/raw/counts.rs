@@ -54,7 +54,7 @@ impl<'s, 'a> Counts<'s, 'a> {
         })
     }
 
-    /// Starts a record and adds all but its value sites.
+    /// Starts a record and adds all but its value sites. It is inlined, and what is rare is not.
     #[inline(always)]
     pub(super) fn add(
         &mut self,
@@ -89,7 +89,10 @@ impl<'s, 'a> Counts<'s, 'a> {
         self.frontier = self.frontier.max(bytes.end);
 
         if !segment.uniform_counters.is_empty() {
-            let bits = self.uniformity(record, records.get(records.len() - 1).counters);
+            let bits = self.uniformity(
+                Extent { offset: record.uniform_offset, ..record.counters },
+                records.get(records.len() - 1).counters,
+            );
             records.attach_uniformity(&bits.ok_or_else(|| outside("uniform counters"))?)?;
         }
         if record.bitmap.count > 0 {
@@ -129,9 +132,8 @@ impl<'s, 'a> Counts<'s, 'a> {
     }
 
     /// A bit per counter, set if whole waves of GPU lanes made at least 90% of its count.
-    fn uniformity(&self, record: &RawRecord, counters: &[u64]) -> Option<Vec<u8>> {
+    fn uniformity(&self, extent: Extent, counters: &[u64]) -> Option<Vec<u8>> {
         let section = self.segment.uniform_counters.rest();
-        let extent = Extent { offset: record.uniform_offset, ..record.counters };
         let uniform = section[extent.within(section.len(), 8)?].as_chunks::<8>().0;
         let mut bits = vec![0xff; counters.len().div_ceil(8)];
         for (index, (&count, word)) in counters.iter().zip(uniform).enumerate() {

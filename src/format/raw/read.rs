@@ -1,6 +1,6 @@
 //! Reading a raw file record by record.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 
 use super::addresses::Addresses;
 use super::counts::Counts;
@@ -67,6 +67,17 @@ struct FileReader<'r, 'p, 'a> {
     first_calls: Vec<(u64, Guid)>,
 }
 
+/// What the records of one segment refer to.
+struct Parts<'s, 'a> {
+    segment: &'s Segment<'a>,
+    names: SegmentNames,
+    counts: Counts<'s, 'a>,
+    addresses: OnceCell<Addresses>,
+    is_cut: bool,
+    /// Whether the file is at the value block of the next record that has sites.
+    has_values: bool,
+}
+
 impl<'a> FileReader<'_, '_, 'a> {
     fn read_segment(&mut self, on_segment: &mut dyn FnMut(NamedSegment<'_, '_>)) -> Result<()> {
         let (mut segment, cut) = Segment::parse_even_if_cut(&mut self.file)?;
@@ -95,48 +106,66 @@ impl<'a> FileReader<'_, '_, 'a> {
         if correlated.follows_marker && segment.records.is_empty() {
             segment.skip_marker_padding();
         }
-        let mut names = self.read_names(&segment, &correlated.names, is_cut)?;
+        let names = self.read_names(&segment, &correlated.names, is_cut)?;
 
         let first_row = self.contents.records.len();
         let own_records = segment.records().len();
         self.contents.records.reserve(own_records + correlated.records.len(), 0)?;
-        let mut counts = Counts::store(&segment, self.reader, &mut self.contents.records)?;
-        let addresses = LazyCell::new(|| Addresses::of(&segment));
-        let mut are_values_lost = is_cut;
-
-        for (index, record) in
-            segment.records().chain(correlated.records.iter().copied()).enumerate()
-        {
-            let offset = segment.records.offset() + index.min(own_records) * segment.layout.size;
-            let mut values = None;
-            if record.has_sites() && index < own_records && !are_values_lost {
-                match Segment::next_values(&mut self.file, record.sites) {
-                    Ok(block) => values = Some(block),
-                    Err(error) => {
-                        self.reader.forgive(error, |_| {})?;
-                        self.file.take_rest();
-                        are_values_lost = true;
-                    }
-                }
-            }
-            let row = self.contents.records.len();
-            let added = self.name(&mut names, &record).and_then(|name| {
-                counts
-                    .add(name, &record, &mut self.contents.records, self.reader)
-                    .map_err(|error| error.within(&self.describe(name)))
-            });
-            if let Err(error) = added {
-                self.contents.records.truncate(row);
-                self.forgive_unless(is_cut, error.at(offset))?;
-                self.reader.lose(|losses| losses.dropped_records += 1);
-            } else if record.has_sites() {
-                self.add_sites(&record, values.as_ref().map(|block| (block, &*addresses)))?;
-            }
+        let counts = Counts::store(&segment, self.reader, &mut self.contents.records)?;
+        let addresses = OnceCell::new();
+        let mut parts =
+            Parts { segment: &segment, names, counts, addresses, is_cut, has_values: !is_cut };
+        let mut offset = segment.records.offset();
+        for record in segment.records() {
+            self.add_record(&record, offset, &mut parts)?;
+            offset += segment.layout.size;
         }
-        self.first_calls.append(&mut counts.first_calls);
+        parts.has_values = false;
+        for record in &correlated.records {
+            self.add_record(record, offset, &mut parts)?;
+        }
+        self.first_calls.append(&mut parts.counts.first_calls);
         let (correlated, records) = (&correlated.records[..], &self.contents.records);
         on_segment(NamedSegment { segment: &segment, correlated, records, first_row });
         Ok(())
+    }
+
+    #[inline(always)]
+    fn add_record(&mut self, record: &RawRecord, offset: usize, parts: &mut Parts) -> Result<()> {
+        let row = self.contents.records.len();
+        let added = self.name(&mut parts.names, record).and_then(|name| {
+            let added = parts.counts.add(name, record, &mut self.contents.records, self.reader);
+            added.map_err(|error| error.within(&self.describe(name)))
+        });
+        let is_kept = added.is_ok();
+        if let Err(error) = added {
+            self.contents.records.truncate(row);
+            self.forgive_unless(parts.is_cut, error.at(offset))?;
+            self.reader.lose(|losses| losses.dropped_records += 1);
+        }
+        if record.has_sites() {
+            let values = self.next_values(record.sites, parts)?;
+            if is_kept {
+                let addresses = parts.addresses.get_or_init(|| Addresses::of(parts.segment));
+                self.add_sites(record.sites, values.as_ref(), addresses)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn next_values(
+        &mut self,
+        sites: [u16; 3],
+        parts: &mut Parts,
+    ) -> Result<Option<ValueBlock<'a>>> {
+        if !parts.has_values {
+            return Ok(None);
+        }
+        Segment::next_values(&mut self.file, sites).map(Some).or_else(|error| {
+            self.file.take_rest();
+            parts.has_values = false;
+            self.reader.forgive(error, |_| {}).map(|()| None)
+        })
     }
 
     /// After a cut, further faults are only its consequences.
@@ -171,20 +200,20 @@ impl<'a> FileReader<'_, '_, 'a> {
             self.forgive_unless(is_cut, error)?;
         }
         pool.expect(segment.records().len());
-        let mut names = Vec::with_capacity(segment.records().len() * 9 / 8);
+        let mut names = Vec::new();
         for chunk in pool.intern_chunks(chunks) {
             match chunk {
-                Ok(chunk) => names.extend_from_slice(&chunk),
+                Ok(chunk) => names.push(chunk),
                 Err(error) => self.reader.forgive(error, |_| {})?,
             }
         }
-        let claimed: Vec<_> = correlated.iter().map(|name| (name.guid(), name.bytes())).collect();
-        let ids = pool.intern_claimed(&claimed)?;
-        names.extend(claimed.iter().zip(ids).filter_map(|(name, id)| Some((name.0, id?))));
+        let correlated: Vec<_> =
+            correlated.iter().map(|name| (name.guid(), name.bytes())).collect();
+        names.push(pool.intern_all(&correlated)?.into());
         Ok(pool.with_table(|table| SegmentNames::new(names, table, &mut self.reader.warnings)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, names: &mut SegmentNames, record: &RawRecord) -> Result<NameId> {
         names.find(record.guid).map_or_else(|| self.borrow_name(record.guid), Ok)
     }
@@ -208,17 +237,18 @@ impl<'a> FileReader<'_, '_, 'a> {
 
     fn add_sites(
         &mut self,
-        record: &RawRecord,
-        values: Option<(&ValueBlock<'_>, &Addresses)>,
+        sites: [u16; 3],
+        values: Option<&ValueBlock<'_>>,
+        addresses: &Addresses,
     ) -> Result<()> {
         let records = &mut self.contents.records;
         for kind in ValueKind::ALL {
             match values {
-                Some((block, addresses)) => block.sites(kind).try_for_each(|site| {
+                Some(block) => block.sites(kind).try_for_each(|site| {
                     records.attach_site(kind, site.map(|entry| addresses.translate(kind, entry)))
                 })?,
                 // The compiler ignores a function's values unless the number of sites is right.
-                None => (0..record.sites[kind as usize])
+                None => (0..sites[kind as usize])
                     .try_for_each(|_| records.attach_site(kind, std::iter::empty()))?,
             }
         }

@@ -1,66 +1,88 @@
 //! From the GUIDs in a segment's records to the names in its table.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
 use crate::error::quoted;
 use crate::guid::Guid;
-use crate::names::{NameId, NameTable};
+use crate::names::{ChunkNames, NameId, NameTable};
 use crate::warning::Warning;
 
 /// Records mostly follow the order of the names, so the next few are tried before any map.
 const LOOKAHEAD: usize = 32;
 
+/// A chunk, and a name in it.
+type Position = (usize, usize);
+
 pub(super) struct SegmentNames {
-    names: Vec<(Guid, NameId)>,
-    next: usize,
-    positions: OnceCell<HashMap<Guid, usize>>,
+    /// None is empty.
+    chunks: Vec<ChunkNames>,
+    next: Position,
+    positions: OnceCell<HashMap<Guid, Position>>,
+    /// Where several names share a GUID, the bytewise smallest stands for all.
+    winners: HashMap<Guid, NameId>,
 }
 
 impl SegmentNames {
-    /// Where several of `names` share a GUID, the bytewise smallest stands for all.
     pub(super) fn new(
-        mut names: Vec<(Guid, NameId)>,
+        mut chunks: Vec<ChunkNames>,
         table: &NameTable,
         warnings: &mut Vec<Warning>,
     ) -> SegmentNames {
-        let mut rivals: HashMap<Guid, Vec<NameId>> =
+        chunks.retain(|chunk| !chunk.is_empty());
+        let mut rivals: BTreeMap<Guid, Vec<NameId>> =
             table.collisions().map(|guid| (guid, Vec::new())).collect();
         if !rivals.is_empty() {
-            for (guid, id) in &names {
-                rivals.get_mut(guid).into_iter().for_each(|ids| ids.push(*id));
-            }
-            for guid in table.collisions() {
-                let Some(ids) = rivals.get_mut(&guid) else { continue };
-                ids.sort_unstable_by_key(|&id| table.bytes(id));
-                ids.dedup();
-                if let [first, second, ..] = ids[..] {
-                    let [first, second] = [first, second].map(|id| quoted(table.bytes(id)));
-                    warnings.push(Warning::new(format!(
-                        "{first} and {second} have the same GUID {guid}; its records go to the first"
-                    )));
-                }
-            }
-            for (guid, id) in &mut names {
-                *id = rivals.get(guid).map_or(*id, |ids| ids[0]);
+            for name in chunks.iter().flat_map(|chunk| chunk.iter().copied()) {
+                rivals.get_mut(&{ name.guid }).into_iter().for_each(|ids| ids.push(name.id));
             }
         }
-        SegmentNames { names, next: 0, positions: OnceCell::new() }
+        let mut winners = HashMap::new();
+        for (guid, mut ids) in rivals {
+            ids.sort_unstable_by_key(|&id| table.bytes(id));
+            ids.dedup();
+            if let [first, second, ..] = ids[..] {
+                winners.insert(guid, first);
+                let [first, second] = [first, second].map(|id| quoted(table.bytes(id)));
+                warnings.push(Warning::new(format!(
+                    "{first} and {second} have the same GUID {guid}; its records go to the first"
+                )));
+            }
+        }
+        SegmentNames { chunks, next: (0, 0), positions: OnceCell::new(), winners }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&mut self, guid: Guid) -> Option<NameId> {
-        let mut ahead = self.names[self.next..].iter().take(LOOKAHEAD);
-        let position = match ahead.position(|name| name.0 == guid) {
-            Some(distance) => self.next + distance,
-            None => {
-                let index = || self.names.iter().map(|name| name.0).zip(0..).collect();
-                *self.positions.get_or_init(index).get(&guid)?
+        let (chunk, at) = self.next;
+        match self.chunks.get(chunk)?.get(at) {
+            Some(&name) if { name.guid } == guid && self.winners.is_empty() => {
+                self.next.1 += 1;
+                Some(name.id)
             }
+            _ => self.search(guid),
+        }
+    }
+
+    fn search(&mut self, guid: Guid) -> Option<NameId> {
+        let mut ahead = self.guids_from(self.next).take(LOOKAHEAD);
+        let (chunk, at) = match ahead.find(|&(known, _)| known == guid) {
+            Some((_, position)) => position,
+            None => *self.positions.get_or_init(|| self.guids_from((0, 0)).collect()).get(&guid)?,
         };
-        self.next = position + 1;
-        Some(self.names[position].1)
+        drop(ahead);
+        self.next = (chunk, at + 1);
+        Some(self.winners.get(&guid).copied().unwrap_or(self.chunks[chunk][at].id))
+    }
+
+    fn guids_from(&self, (first, skipped): Position) -> impl Iterator<Item = (Guid, Position)> {
+        (first..self.chunks.len()).flat_map(move |chunk| {
+            let names = &self.chunks[chunk];
+            let start = if chunk == first { skipped } else { 0 };
+            (start..names.len()).map(move |at| (names[at].guid, (chunk, at)))
+        })
     }
 }
 
@@ -71,11 +93,12 @@ mod tests {
     #[test]
     fn a_shared_guid_goes_to_the_smallest_name_of_this_segment() {
         let guid = Guid::from(7);
-        let mut table = NameTable::default();
-        let [_elsewhere, c, b] =
-            [b"a", b"c", b"b"].map(|name| table.intern_hashed(name, guid).unwrap());
+        let pool = crate::names::NamePool::default();
+        let [_elsewhere, chunk] = [&[(guid, &b"a"[..])][..], &[(guid, b"c"), (guid, b"b")]]
+            .map(|names| pool.intern_all(names).unwrap());
+        let b = chunk[1].id;
         let mut warnings = Vec::new();
-        let mut names = SegmentNames::new(vec![(guid, c), (guid, b)], &table, &mut warnings);
+        let mut names = SegmentNames::new(vec![chunk.into()], &pool.into_table(), &mut warnings);
         assert_eq!(
             [names.find(guid), names.find(guid), names.find(8.into())],
             [Some(b), Some(b), None]
