@@ -16,6 +16,7 @@ mod tests;
 
 use hashbrown::HashSet;
 
+pub(crate) use coverage::CoverageFunction;
 pub(crate) use image::Image;
 pub(crate) use members::is_binary;
 pub(crate) use records::{Placement, RecordTable};
