@@ -85,8 +85,7 @@ impl NamePool {
         if let Some(names) = self.cache.as_ref().and_then(cached) {
             return Ok(names);
         }
-        let names: ChunkNames =
-            self.intern_all(&chunk.decode()?.iter().collect::<Vec<_>>())?.into();
+        let names: ChunkNames = self.intern_block(chunk.decode()?)?.into();
         if let Some(cache) = &self.cache {
             let mut cache = cache.write().unpoisoned();
             if cache.bytes > CHUNK_CACHE_BYTES {
@@ -96,6 +95,17 @@ impl NamePool {
             cache.by_bytes.insert(chunk.packed.into(), names.clone());
         }
         Ok(names)
+    }
+
+    /// A block whose names are mostly new moves into the table as it is.
+    fn intern_block(&self, block: NameBlock) -> Result<Vec<KnownName>> {
+        let unseen = self.with_table(|table| table.count_unseen(&block.guids));
+        if unseen < block.len() - block.len() / 4 {
+            return self.intern_all(&block.iter().collect::<Vec<_>>());
+        }
+        let guids = block.guids.clone();
+        let ids = self.table.write().unpoisoned().intern_block(block)?;
+        Ok(guids.into_iter().zip(ids).map(|(guid, id)| KnownName { guid, id }).collect())
     }
 
     /// Interns names whose GUIDs are right. Only the new ones are copied, and outside the lock.

@@ -200,6 +200,12 @@ impl NameTable {
         ids
     }
 
+    /// How many of these GUIDs are surely new. It also fetches their slots of the index.
+    pub(super) fn count_unseen(&self, guids: &[Guid]) -> usize {
+        let index = self.index();
+        guids.iter().filter(|&&guid| index.likely_first(guid).is_none()).count()
+    }
+
     /// The id of `name`, which is added if it is new.
     pub(crate) fn intern(&mut self, name: &[u8]) -> Result<NameId> {
         self.intern_hashed(name, Guid::of(name))

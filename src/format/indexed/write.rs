@@ -146,7 +146,11 @@ impl Encoder<'_> {
     #[inline(always)]
     fn put_record(&self, record: RecordData<'_>, out: &mut Vec<u8>) {
         put_words(out, [record.hash.into(), record.counters.len() as u64]);
-        put_words(out, record.counters.iter().copied());
+        let start = out.len();
+        out.resize(start + size_of_val(record.counters), 0);
+        for (word, count) in out[start..].as_chunks_mut().0.iter_mut().zip(record.counters) {
+            *word = count.to_le_bytes();
+        }
         match self.spec.bitmap {
             BitmapForm::Absent => {}
             BitmapForm::WordPerByte => {
@@ -194,7 +198,7 @@ impl Encoder<'_> {
 
 #[inline(always)]
 fn put_words(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
-    out.extend(words.into_iter().flat_map(u64::to_le_bytes));
+    words.into_iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
 }
 
 fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
