@@ -50,6 +50,7 @@ mod lines;
 mod merge;
 mod names;
 mod parallel;
+mod prefetch;
 mod profile;
 mod warning;
 mod zlib;

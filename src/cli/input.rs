@@ -32,6 +32,11 @@ pub(super) fn read_into(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
     .map(drop)
 }
 
+/// The file, if it is one that can be read in any order and more than once.
+pub(super) fn open_seekable(path: &Path) -> Option<File> {
+    (!is_standard_stream(path) && path.is_file()).then(|| File::open(path).ok()).flatten()
+}
+
 /// The first bytes of a file, which tell its form.
 pub(super) fn head(path: &Path) -> io::Result<Vec<u8>> {
     read_all(File::open(path)?.take(8))

@@ -10,23 +10,12 @@ use super::report::{self, InFile, Result};
 use super::{input, output, profiles};
 use crate::error::Error;
 use crate::format::{self, Form};
-use crate::overlap::{self, Comparison, Figures, Measure, Overlap, Scope};
+use crate::overlap::{self, Comparison, Figures, Idle, Measure, Overlap, Scope, Skimmed};
 use crate::{Limits, Profile, Record, ValueKind, parallel};
 
 pub(super) fn run(args: &Args, limits: &Limits) -> Result<()> {
     let scope = Scope { is_context_sensitive: args.cs };
-    let load_base = || {
-        let (profile, totals, bytes) = load(&args.base, scope, limits)?;
-        // Only in an indexed file has each name and hash a single record already.
-        match Form::of(&bytes)? {
-            Form::Indexed => Ok((profile, totals)),
-            _ => profiles::parse(&args.base, &bytes, limits).map(|merged| (merged, totals)),
-        }
-    };
-    let load_test =
-        || load(&args.test, scope, limits).map(|(profile, totals, _)| (profile, totals));
-    let (base, test) = parallel::join(load_base, load_test);
-    let ((base, base_totals), (test, test_totals)) = (base?, test?);
+    let ([(base, base_totals), (test, test_totals)], idle) = load_both(args, scope, limits)?;
 
     let pattern = args.function.as_ref().filter(|pattern| !pattern.is_empty());
     let pattern = pattern.map(|pattern| Finder::new(pattern.as_encoded_bytes()));
@@ -46,18 +35,47 @@ pub(super) fn run(args: &Args, limits: &Limits) -> Result<()> {
         }
         let print =
             |record: &Record<'_>, comparison: &Comparison| function(record, comparison, out);
-        let overlap = overlap::compare(
+        let mut overlap = overlap::compare(
             (&base, base_totals),
             (&test, test_totals),
             scope,
             wants_detail,
             print,
         )?;
+        idle.add_to(&mut overlap.program);
         Ok(program(args, &overlap, out)?)
     });
     // The process ends next, and faster than a million names can be freed.
     std::mem::forget((base, test));
     outcome
+}
+
+/// The base and the test profile, each with its totals.
+fn load_both(
+    args: &Args,
+    scope: Scope,
+    limits: &Limits,
+) -> Result<([(Profile, Figures); 2], Idle)> {
+    if let [Some(base), Some(test)] =
+        [&args.base, &args.test].map(|path| input::open_seekable(path))
+        && let Some(Skimmed { base, test, idle }) = Skimmed::read(base, test, limits)
+    {
+        let (base_totals, test_totals) =
+            parallel::join(|| scope.totals(&base), || scope.totals(&test));
+        return Ok(([(base, base_totals), (test, test_totals)], idle));
+    }
+    let load_base = || {
+        let (profile, totals, bytes) = load(&args.base, scope, limits)?;
+        // Only in an indexed file has each name and hash a single record already.
+        match Form::of(&bytes)? {
+            Form::Indexed => Ok((profile, totals)),
+            _ => profiles::parse(&args.base, &bytes, limits).map(|merged| (merged, totals)),
+        }
+    };
+    let load_test =
+        || load(&args.test, scope, limits).map(|(profile, totals, _)| (profile, totals));
+    let (base, test) = parallel::join(load_base, load_test);
+    Ok(([base?, test?], Idle::default()))
 }
 
 /// A profile in its file's order, its totals and the file.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::guid::Guid;
 use crate::names::{Name, NameId, NameTable};
+use crate::prefetch;
 use crate::profile::{Profile, RecordData};
 
 /// The names to write, numbered in byte order, with their records.
@@ -66,14 +67,19 @@ impl<'a> Selection<'a> {
     /// The names with these numbers and their rows, which are fetched into the processor's cache.
     pub(super) fn gather(
         &self,
-        numbers: impl Iterator<Item = usize>,
+        numbers: impl Iterator<Item = usize> + Clone,
     ) -> Vec<(Name<'a>, Range<usize>)> {
-        let entries: Vec<_> = numbers.map(|number| self.names[number].clone()).collect();
-        let resolve = |(name, rows): (NameId, Range<u32>)| {
-            (self.profile.names.get(name), rows.start as usize..rows.end as usize)
+        let records = &self.profile.contents.records;
+        numbers.clone().for_each(|number| prefetch::item(&self.names, number));
+        for (name, rows) in numbers.clone().map(|number| &self.names[number]) {
+            self.profile.names.prefetch_entry(*name);
+            records.prefetch_row(rows.start as usize);
+        }
+        let resolve = |number: usize| {
+            let (name, rows) = &self.names[number];
+            records.prefetch_counters(rows.start as usize);
+            (self.profile.names.get(*name), rows.start as usize..rows.end as usize)
         };
-        let items: Vec<_> = entries.into_iter().map(resolve).collect();
-        self.profile.contents.records.prefetch(items.iter().map(|(_, rows)| rows.start));
-        items
+        numbers.map(resolve).collect()
     }
 }

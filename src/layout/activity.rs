@@ -43,7 +43,8 @@ impl Activities {
             executed_records += usize::from(counts.is_some());
             let Some(found) = mapping.match_of(row) else { continue };
             executed_records_found += usize::from(counts.is_some());
-            let is_simple = flags.has(Flags::IR) && record.counters().len() <= MOST_COUNTERS_OF_SIMPLE;
+            let is_simple =
+                flags.has(Flags::IR) && record.counters().len() <= MOST_COUNTERS_OF_SIMPLE;
             of_match[found].add(match counts {
                 Some(counts) => Activity::Executed(counts),
                 None if is_simple => Activity::Doubtful,

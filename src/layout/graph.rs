@@ -59,8 +59,10 @@ pub(super) fn nodes(program: &Program, code: &Code, activities: &[Activity]) -> 
         steps: code.steps(id),
         destinations: &destinations[id],
     };
-    let is_unused: Vec<bool> =
-        activities.iter().map(|activity| matches!(activity, Activity::Cold | Activity::Doubtful)).collect();
+    let is_unused: Vec<bool> = activities
+        .iter()
+        .map(|activity| matches!(activity, Activity::Cold | Activity::Doubtful))
+        .collect();
     let is_avoided = parallel::map(ids(), |id| match activities[id] {
         Activity::Unknown => !body(id).can_finish(&is_unused),
         _ => is_unused[id],

@@ -15,7 +15,9 @@ mod plan;
 mod program;
 mod reach;
 mod refs;
-fn tune(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
+fn tune(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
 
 pub(crate) use decode::Code;
 pub(crate) use groups::{Group, Mode, Rules};

@@ -46,7 +46,12 @@ pub(super) struct Piece {
 
 /// `pieces`, which do not overlap, go in this order to the front of their sections, or with gold
 /// to the back.
-pub(super) fn predict(program: &Program, touches: &[Touch], pieces: &[Piece], format: Format) -> Pages {
+pub(super) fn predict(
+    program: &Program,
+    touches: &[Touch],
+    pieces: &[Piece],
+    format: Format,
+) -> Pages {
     let section_start =
         |address| program.section_at(address).map_or(0, |section| section.range.start);
     let mut ends = BTreeMap::new();
@@ -67,7 +72,9 @@ pub(super) fn predict(program: &Program, touches: &[Touch], pieces: &[Piece], fo
     let moved_below =
         |address| moved_bytes[moves.partition_point(|(range, _)| range.start < address)];
     let new_address = |address: u64| {
-        let Some(Section { range: section, .. }) = program.section_at(address) else { return address };
+        let Some(Section { range: section, .. }) = program.section_at(address) else {
+            return address;
+        };
         let moved_before = |address| moved_below(address) - moved_below(section.start);
         let ordered_size = ends.get(&section.start).map_or(0, |end| end - section.start);
         let (ordered_shift, rest_shift) = match format {

@@ -39,7 +39,7 @@ impl Plan {
         code: &Code,
         profile: &Profile,
         rules: &Rules,
- format: Format,
+        format: Format,
     ) -> Result<Plan> {
         let Activities { of_function, executed_records, executed_records_found } =
             Activities::new(program, profile);
@@ -126,7 +126,8 @@ fn predict_text(
     program: &Program,
     code: &Code,
     nodes: &[Node],
-    order: &[FunctionId], format: Format,
+    order: &[FunctionId],
+    format: Format,
 ) -> (Pages, usize) {
     let is_tied = is_tied_to_next(program, code);
     let ids: Vec<FunctionId> = (0..nodes.len()).collect();

@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use super::site_totals::SiteTotals;
 use crate::error::{Result, quoted};
 use crate::names::{NameId, NameTable};
+use crate::prefetch;
 use crate::profile::{FunctionHash, MAX_COUNT, Pseudo, RecordData, Records, ValueCount, ValueKind};
 use crate::warning::Warning;
 
@@ -82,15 +83,20 @@ impl Fold {
         let (mut at, mut runs) = (0, Vec::new());
         while at < incoming.len() {
             let end = incoming.len().min(at + BATCH);
-            let known = (at..end).map(|row| self.first_rows[incoming.key(row).0.index()] as usize);
-            self.records.prefetch_rows(known);
+            for row in end..incoming.len().min(end + BATCH) {
+                prefetch::item(&self.first_rows, incoming.key(row).0.index());
+            }
+            for row in at..end {
+                self.records.prefetch_row(self.first_rows[incoming.key(row).0.index()] as usize);
+            }
             while at < end {
                 let (name, hash) = incoming.key(at);
                 let row = self.claim_row(name, hash, self.records.len() as u32);
                 let run = row.filter(|_| is_plain);
                 let run = run.map(|row| self.records.alike_run(row as usize, &incoming, at));
                 match (row, run) {
-                    (_, Some(run)) if run.rows > 0 => {
+                    (Some(row), Some(run)) if run.rows > 0 => {
+                        self.records.prefetch_counters(row as usize);
                         at += run.rows - 1;
                         runs.push(run);
                     }

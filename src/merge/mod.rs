@@ -29,6 +29,7 @@ use shapes::Shapes;
 use total::Total;
 
 use crate::error::{Error, Result};
+use crate::format::indexed::{ItemKey, KnownItems};
 use crate::format::raw::{self, Correlator};
 use crate::format::{Form, Losses, Reader};
 use crate::limits::Limits;
@@ -59,6 +60,7 @@ pub struct Merger {
 struct Shared {
     pool: NamePool,
     shapes: Shapes,
+    known_items: Option<KnownItems>,
     limits: Limits,
     correlator: Option<Arc<dyn Correlator>>,
     renames: HashMap<NameId, NameId>,
@@ -83,6 +85,7 @@ struct Decoded {
     contents: Contents,
     weight: NonZeroU64,
     shapes: Vec<Shape>,
+    items: Vec<(ItemKey, NameId)>,
     warnings: Vec<Warning>,
 }
 
@@ -101,8 +104,14 @@ impl Merger {
     pub(crate) fn new(settings: Settings) -> Merger {
         let Settings { limits, traces, correlator, is_single_input } = settings;
         let pool = if is_single_input { NamePool::default() } else { NamePool::caching_chunks() };
-        let shared =
-            Shared { pool, shapes: Shapes::default(), limits, correlator, renames: HashMap::new() };
+        let shared = Shared {
+            pool,
+            shapes: Shapes::default(),
+            known_items: (!is_single_input).then(KnownItems::default),
+            limits,
+            correlator,
+            renames: HashMap::new(),
+        };
         Merger { shared, total: Total::new(traces), offered: 0 }
     }
 
@@ -167,7 +176,13 @@ impl Merger {
         if kept == 0 && !losses.causes.is_empty() {
             return Err(losses.causes.swap_remove(0));
         }
-        let decoded = Decoded { contents, weight, shapes: Vec::new(), warnings: reader.warnings };
+        let decoded = Decoded {
+            contents,
+            weight,
+            shapes: Vec::new(),
+            items: Vec::new(),
+            warnings: reader.warnings,
+        };
         self.total.commit(input, self.shared.renamed(decoded), &self.shared)?;
         Ok((kept, losses))
     }
@@ -185,7 +200,7 @@ impl Shared {
     }
 
     fn prepare(&self, bytes: &[u8], weight: NonZeroU64, worker: usize) -> Result<Prepared> {
-        let mut reader = self.reader();
+        let mut reader = self.reader().knowing(self.known_items.as_ref());
         let mut shapes = Vec::new();
         let contents = match Form::of(bytes)? {
             Form::Empty => return Ok(Prepared::Empty),
@@ -202,7 +217,8 @@ impl Shared {
             }
             Form::Indexed | Form::Text => reader.read(bytes)?,
         };
-        Ok(self.renamed(Decoded { contents, weight, shapes, warnings: reader.warnings }))
+        let (items, warnings) = (reader.new_items, reader.warnings);
+        Ok(self.renamed(Decoded { contents, weight, shapes, items, warnings }))
     }
 
     fn renamed(&self, mut decoded: Decoded) -> Prepared {

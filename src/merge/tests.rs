@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::WriteOptions;
 use crate::testing::programs::{IR, Program, SINGLE_BYTE};
+use crate::{IndexedVersion, WriteOptions};
 
 type Inputs = Vec<(Vec<u8>, NonZeroU64)>;
 
@@ -26,6 +26,9 @@ fn random_inputs(seed: u64) -> Inputs {
         for _ in 0..rng.choice([1, 1, 1, 2]).unwrap() {
             file.extend(programs[rng.usize(..4)].random_run(rng, max_count));
         }
+        if rng.bool() {
+            file = as_shard(&file, rng);
+        }
         let at = rng.usize(..file.len());
         match rng.u8(..12) {
             0 => file.truncate(at),
@@ -37,9 +40,27 @@ fn random_inputs(seed: u64) -> Inputs {
     (0..40).map(input).collect()
 }
 
+/// An indexed file in which most functions did not run, and a few have pseudo counts.
+fn as_shard(raw: &[u8], rng: &mut Rng) -> Vec<u8> {
+    let mut profile = Profile::parse(raw).unwrap();
+    let records = &mut profile.contents.records;
+    for row in 0..records.len() {
+        match rng.u8(..20) {
+            0 => records.counters_mut(row)[0] = u64::MAX,
+            1..12 => records.counters_mut(row).fill(0),
+            _ => {}
+        }
+    }
+    let version = IndexedVersion::new(rng.u32(7..=14)).unwrap();
+    let mut file = Vec::new();
+    profile.write(&mut file, &WriteOptions::indexed_version(version).lossy(true)).unwrap();
+    file
+}
+
 fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<String>) {
     let mut merger = Merger::default();
     merger.shared.shapes.max_shapes = max_shapes;
+    merger.shared.known_items.take_if(|_| max_shapes == 0);
     let failures: Vec<(usize, Error)> = match threads {
         #[cfg(feature = "cli")]
         2.. => merger.add_all(inputs.len(), threads, &|at, buffer| {
@@ -59,7 +80,7 @@ fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<
 }
 
 #[test]
-fn shapes_and_threads_change_nothing() {
+fn shapes_known_items_and_threads_change_nothing() {
     for seed in 0..60 {
         let inputs = random_inputs(seed);
         let plain = outcome(&inputs, 0, 1);
@@ -83,4 +104,15 @@ fn further_runs_of_every_version_take_the_fast_path() {
         let third = merger.shared.prepare(&program.random_run(rng, 100), NonZeroU64::MIN, 0);
         assert!(matches!(third, Ok(Prepared::Summed)), "{program:?}");
     }
+}
+
+#[test]
+fn known_items_that_never_ran_are_passed_over() {
+    let mut shard = Vec::new();
+    let profile = Profile::parse(b"a\n1\n1\n0\n\nb\n1\n1\n0\n\nc\n1\n1\n0\n").unwrap();
+    profile.write(&mut shard, &WriteOptions::indexed()).unwrap();
+    let mut merger = Merger::default();
+    merger.add(&shard, NonZeroU64::MIN).unwrap();
+    let second = merger.shared.prepare(&shard, NonZeroU64::MIN, 0);
+    assert!(matches!(second, Ok(Prepared::Decoded(read)) if read.contents.records.len() == 1));
 }

@@ -54,7 +54,7 @@ impl Total {
             Prepared::Empty => self.empty_inputs += 1,
             Prepared::Summed => {}
             Prepared::Decoded(decoded) => {
-                let Decoded { mut contents, weight, shapes, warnings } = *decoded;
+                let Decoded { mut contents, weight, shapes, items, warnings } = *decoded;
                 // A raw file is one run, so its trace has the input's weight.
                 if matches!(contents.origins.first(), Some(Origin::Raw(_))) {
                     contents.traces.iter_mut().for_each(|trace| trace.weight = weight.get());
@@ -65,6 +65,7 @@ impl Total {
                     warnings.into_iter().filter(is_new).map(|warning| warning.about(input)),
                 );
                 self.settle(shared.shapes.publish(shapes));
+                shared.known_items.iter().for_each(|known| known.publish(&items));
             }
         }
         self.inputs += 1;

@@ -10,5 +10,5 @@ mod table;
 pub use codec::Compression;
 pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
 pub(crate) use pool::{ChunkNames, NamePool};
+pub(crate) use table::NameId;
 pub use table::{Name, NameTable};
-pub(crate) use table::{NameId, prefetch_names};

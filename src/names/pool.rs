@@ -6,10 +6,11 @@ use hashbrown::HashMap;
 
 use super::block::NameBlock;
 use super::codec::Chunk;
-use super::{NameId, NameTable, prefetch_names};
+use super::{NameId, NameTable};
 use crate::error::Result;
 use crate::guid::Guid;
 use crate::parallel::{self, Unpoisoned};
+use crate::prefetch;
 
 /// Once the cache holds this many bytes it starts afresh.
 const CHUNK_CACHE_BYTES: usize = 256 << 20;
@@ -97,10 +98,9 @@ impl NamePool {
         Ok(names)
     }
 
-    /// A block whose names are mostly new moves into the table as it is.
+    /// A block whose names are all new moves into the table as it is.
     fn intern_block(&self, block: NameBlock) -> Result<Vec<KnownName>> {
-        let unseen = self.with_table(|table| table.count_unseen(&block.guids));
-        if unseen < block.len() - block.len() / 4 {
+        if self.with_table(|table| table.may_have_any(&block.guids)) {
             return self.intern_all(&block.iter().collect::<Vec<_>>());
         }
         let guids = block.guids.clone();
@@ -138,7 +138,7 @@ impl NamePool {
 
     fn intern_batch(&self, names: &[(Guid, &[u8])]) -> Result<Vec<Option<NameId>>> {
         let bytes: Vec<_> = names.iter().map(|&(_, name)| name).collect();
-        prefetch_names(bytes.iter().copied());
+        bytes.iter().for_each(|name| prefetch::slice(name));
         let hashed: Vec<_> = Guid::of_each(&bytes).into_iter().zip(bytes).collect();
         let is_true = |at: usize| hashed[at].0 == names[at].0;
         let sound: Vec<_> =

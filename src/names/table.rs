@@ -10,6 +10,7 @@ use super::index::GuidIndex;
 use crate::error::{Error, Result, quoted};
 use crate::guid::Guid;
 use crate::limits::index32;
+use crate::prefetch;
 
 /// A name in a table or profile, with its GUID.
 ///
@@ -51,6 +52,10 @@ pub(crate) struct NameId(u32);
 impl NameId {
     /// Holds a record's place until its name is known.
     pub(crate) const PENDING: NameId = NameId(u32::MAX);
+
+    pub(crate) fn from_bits(index: u32) -> NameId {
+        NameId(index)
+    }
 
     pub(crate) fn index(self) -> usize {
         self.0 as usize
@@ -159,6 +164,11 @@ impl NameTable {
         self.entries[id.index()].guid
     }
 
+    #[inline(always)]
+    pub(crate) fn prefetch_entry(&self, id: NameId) {
+        prefetch::slice(&self.entries[id.index()..][..1]);
+    }
+
     /// The distinct names with this GUID, earliest first.
     pub(crate) fn ids_with(&self, guid: Guid) -> impl Iterator<Item = NameId> {
         let others = self.index().others(guid).into_iter().flat_map(|names| names.values());
@@ -189,21 +199,19 @@ impl NameTable {
     pub(crate) fn find_each(&self, names: &[(Guid, &[u8])]) -> Vec<Option<NameId>> {
         let index = self.index();
         let mut ids: Vec<_> = names.iter().map(|name| index.likely_first(name.0)).collect();
-        let known = |id: &Option<NameId>| id.map(|id| self.get(id));
-        let known: Vec<_> = ids.iter().map(known).collect();
-        prefetch_names(known.iter().flatten().map(Name::bytes));
-        for ((id, known), &(guid, bytes)) in ids.iter_mut().zip(known).zip(names) {
-            if known.is_some_and(|known| known != Name { bytes, guid }) {
+        ids.iter().flatten().for_each(|&id| self.prefetch_entry(id));
+        ids.iter().flatten().for_each(|&id| prefetch::slice(self.bytes(id)));
+        for (id, &(guid, bytes)) in ids.iter_mut().zip(names) {
+            if id.is_some_and(|id| self.get(id) != Name { bytes, guid }) {
                 *id = self.find(bytes, guid);
             }
         }
         ids
     }
 
-    /// How many of these GUIDs are surely new. It also fetches their slots of the index.
-    pub(super) fn count_unseen(&self, guids: &[Guid]) -> usize {
+    pub(super) fn may_have_any(&self, guids: &[Guid]) -> bool {
         let index = self.index();
-        guids.iter().filter(|&&guid| index.likely_first(guid).is_none()).count()
+        guids.iter().any(|&guid| index.likely_first(guid).is_some())
     }
 
     /// The id of `name`, which is added if it is new.
@@ -297,16 +305,6 @@ impl NameTable {
             index
         })
     }
-}
-
-/// Brings names of the usual lengths into the processor's cache, many at once.
-#[inline]
-pub(crate) fn prefetch_names<'n>(names: impl Iterator<Item = &'n [u8]>) {
-    let touch = |bits, name: &[u8]| match name.len() {
-        0 => bits,
-        length => bits ^ name[0] ^ name[length / 2] ^ name[length - 1],
-    };
-    std::hint::black_box(names.fold(0, touch));
 }
 
 impl fmt::Debug for NameTable {

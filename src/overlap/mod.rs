@@ -5,11 +5,13 @@
 
 mod counterparts;
 mod figures;
+mod skimmed;
 
 use std::cmp::Reverse;
 
 use counterparts::{Counterpart, Counterparts};
 pub(crate) use figures::{Figures, Measure};
+pub(crate) use skimmed::{Idle, Skimmed};
 
 use crate::profile::{Flags, Profile, Record, RecordData, ValueCount, ValueKind};
 

@@ -6,6 +6,7 @@ use super::record::{FunctionHash, RecordData, ValueCount, ValueKind};
 use crate::error::Result;
 use crate::limits::{index32, reserve};
 use crate::names::NameId;
+use crate::prefetch;
 
 const NO_EXTRA: u32 = u32::MAX;
 
@@ -197,16 +198,16 @@ impl Records {
         (self.rows[row].name, self.rows[row].hash)
     }
 
-    /// Brings rows and their counters into the processor's cache; rows that do not exist are
-    /// passed over. In loops this short, it waits for many scattered addresses at once.
-    #[inline]
-    pub(crate) fn prefetch(&self, rows: impl Iterator<Item = usize> + Clone) {
-        self.prefetch_rows(rows.clone());
-        let ends = |row: &Row| {
-            let counters = &self.counters[row.counters.range()];
-            counters.first().unwrap_or(&0) ^ counters.last().unwrap_or(&0)
-        };
-        std::hint::black_box(rows.fold(0, |bits, row| bits ^ self.rows.get(row).map_or(0, ends)));
+    /// Brings a row, and the start of the next, into the processor's cache. They need not exist.
+    #[inline(always)]
+    pub(crate) fn prefetch_row(&self, row: usize) {
+        prefetch::item(&self.rows, row);
+        prefetch::item(&self.rows, row.wrapping_add(2));
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch_counters(&self, row: usize) {
+        prefetch::slice(&self.counters[self.rows[row].counters.range()]);
     }
 
     /// How many records from `row` on are like those of `other` from `other_row` on: equal in name,
@@ -238,10 +239,6 @@ impl Records {
     pub(crate) fn add_runs(&mut self, runs: &mut Vec<AlikeRun>, other: &Records, weight: u64) {
         let span = |start: u32, run: &AlikeRun| start as usize..(start + run.counters) as usize;
         let incoming = |run: &AlikeRun| &other.counters[span(run.other_start, run)];
-        // Most functions never run, and then their sums need not be fetched.
-        runs.retain(|run| incoming(run).iter().any(|&count| count != 0));
-        let sums = runs.iter().map(|run| self.counters[run.start as usize]);
-        std::hint::black_box(sums.fold(0, |bits, count| bits ^ count));
         for run in runs.drain(..) {
             let pairs = self.counters[span(run.start, &run)].iter_mut().zip(incoming(&run));
             match weight {
@@ -257,13 +254,6 @@ impl Records {
         let add = |(high, low), count: &u64| (high + (count >> 32), low + (count & 0xffff_ffff));
         let (high, low): (u64, u64) = self.counters.iter().fold((0, 0), add);
         (u128::from(high) << 32) + u128::from(low)
-    }
-
-    /// Like `prefetch`, for the rows alone.
-    #[inline]
-    pub(crate) fn prefetch_rows(&self, rows: impl Iterator<Item = usize>) {
-        let touch = |row| self.rows.get(row).map_or(0, |row: &Row| row.extra ^ row.counters.start);
-        std::hint::black_box(rows.fold(0, |bits, row| bits ^ touch(row)));
     }
 
     #[inline]

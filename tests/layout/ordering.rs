@@ -119,7 +119,12 @@ fn linkers_follow_the_file() {
                 assert!(span(&scratch, "plain", names) > 4096, "{compiler} {linker} {names:?}");
                 assert!(span(&scratch, "ordered", names) < 1024, "{compiler} {linker} {names:?}");
             }
-            let again = run(&scratch, &format!("pgokit layout ordered --profile app-fe.proftext --format {linker} -o again"));
+            let again = run(
+                &scratch,
+                &format!(
+                    "pgokit layout ordered --profile app-fe.proftext --format {linker} -o again"
+                ),
+            );
             assert!(again.contains("nothing to gain"), "{compiler} {linker}: {again}");
         }
     }

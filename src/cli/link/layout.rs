@@ -91,7 +91,8 @@ impl Args {
             return Ok(ExitCode::SUCCESS);
         };
         let profile = profiles::load(profile_path, limits)?;
-        let plan = Plan::new(&program, &code, &profile, &rules, self.format).in_file(profile_path)?;
+        let plan =
+            Plan::new(&program, &code, &profile, &rules, self.format).in_file(profile_path)?;
         if let Some(path) = &self.output {
             check_not_an_input(path, [&self.binary, profile_path].into_iter())?;
             output::write(path, |out| {

@@ -1,7 +1,6 @@
 //! Which records the flags of `show` pick, and the figures about them.
 
 use std::cmp::Reverse;
-use std::fs::File;
 use std::path::Path;
 
 use memchr::memmem::Finder;
@@ -82,15 +81,16 @@ pub(super) fn skim(args: &Args, path: &Path, limits: &Limits) -> Option<(Profile
         || instr.covered
         || instr.list_below_cutoff
         || instr.temporal_profile_traces;
-    if names_others || input::is_standard_stream(path) || !path.is_file() {
+    if names_others {
         return None;
     }
-    let (profile, parts) = indexed::skim(File::open(path).ok()?, limits, |flags, records| {
-        let (survey, ranking) = Survey::of(args, flags, records);
-        let mut rows: Vec<_> = ranking.into_iter().map(|(_, row)| row).collect();
-        rows.sort_unstable();
-        (survey, rows)
-    })?;
+    let (profile, parts) =
+        indexed::skim(input::open_seekable(path)?, limits, |flags, records, _| {
+            let (survey, ranking) = Survey::of(args, flags, records);
+            let mut rows: Vec<_> = ranking.into_iter().map(|(_, row)| row).collect();
+            rows.sort_unstable();
+            (survey, rows)
+        })?;
     let mut whole = Survey::default();
     for part in parts {
         whole.summary.absorb(part.summary);

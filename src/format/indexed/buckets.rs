@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use crate::prefetch;
+
 const END: u32 = u32::MAX;
 
 /// Chains of names, which are numbered in byte order.
@@ -23,6 +25,9 @@ impl Buckets {
         for name in 0..names {
             if 4 * (name + 1) >= 3 * table.len() {
                 table.resize(2 * table.len());
+            }
+            if let Some(&(later, _)) = table.links.get(name + 16) {
+                prefetch::item(&table.heads, later as usize & (table.len() - 1));
             }
             table.push_front(name as u32);
         }
@@ -58,8 +63,9 @@ impl Buckets {
     /// Fetches the first two links of many chains at once, with no branch to mispredict.
     fn prefetch(&self, heads: &[u32]) {
         let Some(last) = self.links.len().checked_sub(1) else { return };
-        let next = |name: u32| self.links[last.min(name as usize)].1;
-        std::hint::black_box(heads.iter().fold(0, |bits, &head| bits ^ next(next(head))));
+        let link = |name: u32| last.min(name as usize);
+        heads.iter().for_each(|&head| prefetch::item(&self.links, link(head)));
+        heads.iter().for_each(|&head| prefetch::item(&self.links, link(self.links[link(head)].1)));
     }
 
     #[inline]

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::read::Item;
+use crate::bytes::Cursor;
 use crate::error::{Error, Result, quoted};
 use crate::format::Reader;
 use crate::guid::Guid;
@@ -62,7 +63,7 @@ impl<'a> ItemNames<'a> {
     /// Names the rest, and drops the records of names that do not have the GUID stored with them.
     pub(super) fn finish(
         self,
-        file: &[u8],
+        file: Cursor<'_>,
         records: &mut Records,
         reader: &mut Reader<'_>,
     ) -> Result<()> {
@@ -76,7 +77,8 @@ impl<'a> ItemNames<'a> {
         for (&(guid, name), _) in self.names.iter().zip(ids).filter(|(_, id)| id.is_none()) {
             let cause =
                 format!("the name {} does not have the GUID {guid} stored with it", quoted(name));
-            let error = Error::malformed(cause).at(name.as_ptr().addr() - file.as_ptr().addr());
+            let distance = name.as_ptr().addr() - file.rest().as_ptr().addr();
+            let error = Error::malformed(cause).at(file.offset() + distance);
             reader.forgive(error, |losses| losses.dropped_records += 1)?;
         }
         Ok(())

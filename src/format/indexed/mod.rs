@@ -3,6 +3,7 @@
 mod buckets;
 mod header;
 mod item_names;
+mod known_items;
 #[cfg(any(feature = "cli", fuzzing))]
 mod lookup;
 mod read;
@@ -12,6 +13,7 @@ mod skim;
 mod verify;
 mod write;
 
+pub(crate) use known_items::{ItemKey, KnownItems};
 #[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use lookup::Lookup;
 pub(super) use read::read;

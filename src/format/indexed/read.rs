@@ -2,6 +2,7 @@
 
 use super::header::Header;
 use super::item_names::ItemNames;
+use super::known_items::{KnownItems, PlainItem};
 use crate::bytes::{ByteOrder, Cursor};
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::format::value_block::{self, ValueBlock};
@@ -10,13 +11,16 @@ use crate::format::{Reader, binary_ids};
 use crate::guid::Guid;
 use crate::limits::Limits;
 use crate::names::NameId;
-use crate::profile::{Contents, Flags, Origin, Records, Trace, ValueKind};
+use crate::profile::{Contents, Flags, Origin, Pseudo, Records, Trace, ValueKind};
+
+/// Items that wait while their places among the known ones are fetched from memory.
+const LOOKAHEAD: usize = 32;
 
 /// A name and its records, in a bucket of the hash table.
 pub(super) struct Item<'a> {
     pub(super) guid: Guid,
     pub(super) name: &'a [u8],
-    data: Cursor<'a>,
+    pub(super) data: Cursor<'a>,
 }
 
 /// Calls `visit` with the offset of each item's bucket and the item, for the buckets before the
@@ -82,27 +86,67 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     let table = bucket_array(Cursor::new(bytes), &header);
     let expected =
         table.as_ref().map_or(0, |&(_, names)| names.min(bytes.len() as u64 / 48) as usize);
-    let records = &mut contents.records;
     // Only the part that is used takes memory.
-    records.reserve(expected, bytes.len() / 16)?;
-    let mut names = ItemNames::with_capacity(expected);
-    let walked = walk_items(file, header.table, |_, item| {
-        let first_row = records.len();
-        if let Err(error) = read_records(&item, header.spec, records) {
-            records.truncate(first_row);
-            let error = error.within(&format!("function {}", quoted(item.name)));
-            return reader.forgive(error, |losses| losses.dropped_records += 1);
-        }
-        names.add(&item, first_row, records, reader.pool);
-        Ok(())
-    });
-    names.finish(bytes, records, reader)?;
-    let ((found, _), (_, stated)) = (walked?, table?);
+    contents.records.reserve(expected, bytes.len() / 16)?;
+    let walked = read_items(file, &header, expected, &mut contents.records, reader);
+    let (found, (_, stated)) = (walked?, table?);
     if found != stated {
         let cause = format!("the hash table states {stated} names, but holds {found}");
         return Err(Error::malformed(cause).at(header.table as usize + 8));
     }
     read_trailers(Cursor::new(bytes), &header, reader.limits, contents)
+}
+
+/// Returns the number of items.
+fn read_items(
+    file: Cursor<'_>,
+    header: &Header,
+    expected: usize,
+    records: &mut Records,
+    reader: &mut Reader<'_>,
+) -> Result<u64> {
+    let known = reader.known_items.map(KnownItems::sets).zip(PlainItem::ending(header.spec));
+    let (mut names, mut new_keys) = (ItemNames::with_capacity(expected), Vec::new());
+    let mut read_all = |items: &mut Vec<_>| {
+        for item in items.drain(..) {
+            let first_row = records.len();
+            if let Some((known, ending)) = &known
+                && let Some(plain) = PlainItem::of(&item, ending)
+            {
+                let key = known.key(&item, &plain);
+                if let Some(name) = known.find(key) {
+                    // An input with no record at all would have no say in the profile's kind.
+                    if plain.ran() || first_row == 0 {
+                        records.push(name, plain.hash, plain.counters())?;
+                    }
+                    continue;
+                }
+                new_keys.push((key, first_row));
+            }
+            match read_records(&item, header.spec, records) {
+                Ok(()) => names.add(&item, first_row, records, reader.pool),
+                Err(error) => {
+                    records.truncate(first_row);
+                    let error = error.within(&format!("function {}", quoted(item.name)));
+                    reader.forgive(error, |losses| losses.dropped_records += 1)?;
+                }
+            }
+        }
+        Ok(())
+    };
+    let mut waiting = Vec::with_capacity(LOOKAHEAD);
+    let walked = walk_items(file, header.table, |_, item| {
+        known.iter().for_each(|(known, _)| known.prefetch(item.guid));
+        waiting.push(item);
+        if waiting.len() == LOOKAHEAD { read_all(&mut waiting) } else { Ok(()) }
+    });
+    let walked = read_all(&mut waiting).and(walked);
+    names.finish(file, records, reader)?;
+    let (items, _) = walked?;
+    let new_items = new_keys.into_iter().map(|(key, row)| (key, records.get(row)));
+    let counted = new_items.filter(|(_, record)| Pseudo::of(record.counters).is_none());
+    reader.new_items.extend(counted.map(|(key, record)| (key, record.name)));
+    Ok(items)
 }
 
 /// Appends the records of an item, with no name yet.

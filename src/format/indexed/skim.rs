@@ -10,7 +10,7 @@ use super::read::{bucket_array, read_records, read_trailers, walk_items};
 use crate::bytes::Cursor;
 use crate::guid::Guid;
 use crate::limits::Limits;
-use crate::names::NameTable;
+use crate::names::{NameId, NamePool};
 use crate::parallel::{self, Unpoisoned};
 use crate::profile::{Contents, Flags, Origin, Profile, Records};
 
@@ -19,14 +19,14 @@ const BUCKETS_IN_A_PIECE: usize = if cfg!(test) { 2 } else { 4096 };
 /// The header and the summaries, as any LLVM writes them, fit in this.
 const FRONT: u64 = 4096;
 
-/// Gives `choose` the nameless records of each piece. It returns what it learnt, and which rows
+/// Gives `choose` the nameless records of each piece, and their GUIDs. It returns what it learnt, and which rows
 /// are to be in the profile, ascending. Only those rows' names are checked against their GUIDs.
 ///
 /// `None` if this is not a sound indexed file; `format::read` can then say why.
 pub(crate) fn skim<T: Send>(
     mut file: impl Read + Seek + Send,
     limits: &Limits,
-    choose: impl Fn(Flags, &Records) -> (T, Vec<usize>) + Sync,
+    choose: impl Fn(Flags, &Records, &[Guid]) -> (T, Vec<usize>) + Sync,
 ) -> Option<(Profile, Vec<T>)> {
     let size = file.seek(SeekFrom::End(0)).ok()?;
     let file = Mutex::new(file);
@@ -52,6 +52,7 @@ pub(crate) fn skim<T: Send>(
     bounds.extend(buckets.chunks(BUCKETS_IN_A_PIECE).skip(1).filter_map(first_used));
     bounds.push(header.table);
     let ranges = bounds.is_sorted().then(|| bounds.windows(2).map(|pair| pair[0]..pair[1]))?;
+    let pool = NamePool::default();
     let pieces = parallel::map(ranges.collect(), |range| {
         let bytes = read(range.clone())?;
         let (mut records, mut names) = (Records::default(), Vec::new());
@@ -64,30 +65,33 @@ pub(crate) fn skim<T: Send>(
         })
         .ok()
         .filter(|&(_, end)| end as u64 == range.end || range.end == header.table)?;
-        let (learnt, rows) = choose(header.flags, &records);
-        let mut kept = Profile::default();
-        for row in rows {
-            let name = Some(names[row]).filter(|&(guid, name)| Guid::of(name) == guid)?.1;
-            let name = kept.names.intern(name).ok()?;
-            kept.contents.records.push_copy(name, records.get(row)).ok()?;
+        let (learnt, rows) =
+            choose(header.flags, &records, &names.iter().map(|name| name.0).collect::<Vec<_>>());
+        let chosen: Vec<_> = rows.iter().map(|&row| names[row]).collect();
+        let guids = Guid::of_each(&chosen.iter().map(|name| name.1).collect::<Vec<_>>());
+        let mut kept = Records::default();
+        for (&row, guid) in rows.iter().zip(guids) {
+            kept.push_copy(NameId::PENDING, records.get(row))
+                .ok()
+                .filter(|()| guid == names[row].0)?;
         }
-        Some((items, learnt, kept))
+        Some((items, learnt, kept, pool.intern_all(&chosen).ok()?))
     });
 
     let mut contents = Contents { flags: header.flags, ..Contents::default() };
     contents.origins.insert(Origin::Indexed(header.spec.version));
     read_trailers(back, &header, limits, &mut contents).ok()?;
-    let (mut names, mut found, mut all_learnt) = (NameTable::default(), 0, Vec::new());
+    let (mut found, mut all_learnt) = (0, Vec::new());
     for piece in pieces {
-        let (items, learnt, kept) = piece?;
+        let (items, learnt, kept, names) = piece?;
         found += items;
         all_learnt.push(learnt);
-        for record in kept.records() {
-            let name = names.intern_hashed(record.name().bytes(), record.name().guid()).ok()?;
-            contents.records.push_copy(name, record.data).ok()?;
+        for (record, name) in kept.iter().zip(names) {
+            contents.records.push_copy(name.id, record).ok()?;
         }
     }
-    (found == stated).then_some((Profile { names, contents, in_file_order: true }, all_learnt))
+    let profile = Profile { names: pool.into_table(), contents, in_file_order: true };
+    (found == stated).then_some((profile, all_learnt))
 }
 
 #[cfg(test)]
@@ -107,7 +111,7 @@ mod tests {
     #[test]
     fn keeping_every_row_gives_what_the_plain_reader_does() {
         let (rng, limits) = (&mut Rng::with_seed(1), Limits::default());
-        let keep_all = |_, records: &Records| ((), (0..records.len()).collect());
+        let keep_all = |_, records: &Records, _: &[Guid]| ((), (0..records.len()).collect());
         for case in 0..2000 {
             let profile = Profile::parse(&Program::random(rng, 10, IR).random_run(rng, 9)).unwrap();
             let mut file = Vec::new();

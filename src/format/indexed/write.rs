@@ -11,9 +11,9 @@ use crate::format::selection::Selection;
 use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
 use crate::format::{binary_ids, value_block};
 use crate::limits::index32;
-use crate::names::{Compression, prefetch_names};
-use crate::parallel;
+use crate::names::Compression;
 use crate::profile::{Flags, RecordData};
+use crate::{parallel, prefetch};
 
 /// Buckets encoded in one go: few enough to stay in the processor's cache.
 const PIECE: usize = 1024;
@@ -118,7 +118,7 @@ impl Encoder<'_> {
     fn piece(&self, buckets: &Buckets, range: Range<usize>) -> Result<Piece> {
         let placed = buckets.names_in(range.clone());
         let items = self.selection.gather(placed.iter().map(|&(_, name)| name as usize));
-        prefetch_names(items.iter().map(|(name, _)| name.bytes()));
+        items.iter().for_each(|(name, _)| prefetch::slice(name.bytes()));
         let mut piece =
             Piece { bytes: Vec::with_capacity(384 * items.len()), starts: vec![None; range.len()] };
         let out = &mut piece.bytes;

@@ -116,8 +116,8 @@ impl<'a> FileReader<'_, '_, 'a> {
         let mut parts =
             Parts { segment: &segment, names, counts, addresses, is_cut, has_values: !is_cut };
         let mut offset = segment.records.offset();
-        for record in segment.records() {
-            self.add_record(&record, offset, &mut parts)?;
+        for index in 0..own_records {
+            self.add_record(&segment.record(index), offset, &mut parts)?;
             offset += segment.layout.size;
         }
         parts.has_values = false;
@@ -133,10 +133,11 @@ impl<'a> FileReader<'_, '_, 'a> {
     #[inline(always)]
     fn add_record(&mut self, record: &RawRecord, offset: usize, parts: &mut Parts) -> Result<()> {
         let row = self.contents.records.len();
-        let added = self.name(&mut parts.names, record).and_then(|name| {
-            let added = parts.counts.add(name, record, &mut self.contents.records, self.reader);
-            added.map_err(|error| error.within(&self.describe(name)))
-        });
+        let added = match self.name(&mut parts.names, record) {
+            Ok(name) => (parts.counts.add(name, record, &mut self.contents.records, self.reader))
+                .map_err(|error| error.within(&self.describe(name))),
+            Err(error) => Err(error),
+        };
         let is_kept = added.is_ok();
         if let Err(error) = added {
             self.contents.records.truncate(row);

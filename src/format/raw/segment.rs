@@ -130,19 +130,22 @@ impl<'a> Segment<'a> {
 
     /// The records, with offsets into this segment's sections in place of pointers.
     pub(crate) fn records(&self) -> impl ExactSizeIterator<Item = RawRecord> {
-        let layout = self.layout;
+        (0..self.records.rest().len() / self.layout.size).map(|index| self.record(index))
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&self, index: usize) -> RawRecord {
+        let (layout, start) = (&self.layout, index * self.layout.size);
+        let base = if layout.is_relative { start as u64 } else { 0 };
+        let resolve = |pointer: &mut u64, delta: u64| {
+            *pointer = layout.machine.wrap(pointer.wrapping_add(base).wrapping_sub(delta));
+        };
         let [counters, bitmaps, uniform] = self.deltas();
-        self.records.rest().chunks_exact(layout.size).enumerate().map(move |(index, bytes)| {
-            let base = if layout.is_relative { (index * layout.size) as u64 } else { 0 };
-            let resolve = |pointer: &mut u64, delta: u64| {
-                *pointer = layout.machine.wrap(pointer.wrapping_add(base).wrapping_sub(delta));
-            };
-            let mut record = layout.decode(bytes);
-            resolve(&mut record.counters.offset, counters);
-            resolve(&mut record.bitmap.offset, bitmaps);
-            resolve(&mut record.uniform_offset, uniform);
-            record
-        })
+        let mut record = layout.decode(&self.records.rest()[start..start + layout.size]);
+        resolve(&mut record.counters.offset, counters);
+        resolve(&mut record.bitmap.offset, bitmaps);
+        resolve(&mut record.uniform_offset, uniform);
+        record
     }
 
     /// Reads the value block of the next record that has sites, whose numbers are `sites`.

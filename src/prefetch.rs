@@ -1,0 +1,35 @@
+//! Asking for memory ahead of its use. Large merges spend most of their time waiting for it.
+
+const CACHE_LINE: usize = 64;
+
+/// Starts to fetch the cache line at `address`, which need not be valid.
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe, unused_variables)]
+fn line(address: *const u8) {
+    // SAFETY: a prefetch is a hint that never faults, and every x86-64 processor has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    // SAFETY: a prefetch is a hint that never faults, and changes no register or memory.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+/// Fetches the start of `items[index]`. An index out of range does no harm.
+#[inline(always)]
+pub(crate) fn item<T>(items: &[T], index: usize) {
+    line(items.as_ptr().wrapping_add(index).cast());
+}
+
+/// Fetches the first two cache lines of `items` and the last, which is all of a usual name or record.
+#[inline(always)]
+pub(crate) fn slice<T>(items: &[T]) {
+    let (start, last) = (items.as_ptr().cast::<u8>(), size_of_val(items).saturating_sub(1));
+    for offset in [0, last.min(CACHE_LINE), last] {
+        line(start.wrapping_add(offset));
+    }
+}
