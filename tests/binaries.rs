@@ -88,6 +88,45 @@ fn an_archive_gives_the_names_of_all_its_objects() {
     assert_eq!(names, listed("elf64-le") + &listed("coff-i386"));
 }
 
+fn stats(scratch: &Scratch, arguments: &[&str]) -> serde_json::Value {
+    let arguments = [&["names", "stats", "--json"], arguments].concat();
+    serde_json::from_str(&scratch.pgokit(&arguments).ok()).unwrap()
+}
+
+#[test]
+fn stats_count_chunks_duplicates_and_bytes() {
+    let (scratch, member) = (Scratch::new(), fs::read(object("elf64-le")).unwrap());
+    scratch.write("twice.a", archive(&[("a.o", member.clone()), ("b.o", member.clone())]));
+    let (list, stats) = (listed("elf64-le"), stats(&scratch, &["twice.a", "--top=0"]));
+    let (names, packed) = (list.lines().count(), NameTable::from_object(&member).unwrap());
+    assert_eq!([&stats["chunks"], &stats["compressed_chunks"]], [2, 2]);
+    assert_eq!([&stats["names"], &stats["duplicates"]], [2 * names, names]);
+    assert_eq!(stats["plain_bytes"], 2 * (list.len() - names));
+    let chunk = packed.encode(pgokit::Compression::Zlib).len() as u64;
+    assert!(stats["packed_bytes"].as_u64().unwrap().abs_diff(2 * chunk) < chunk / 8);
+    for field in ["names", "duplicates", "plain_bytes", "packed_bytes"] {
+        let groups = stats["groups"].as_array().unwrap().iter();
+        assert_eq!(stats[field], groups.map(|group| group[field].as_u64().unwrap()).sum::<u64>());
+    }
+}
+
+#[test]
+fn stats_group_by_crate_namespace_or_directory() {
+    let scratch = Scratch::new();
+    let names =
+        ["_ZN5regex4exec17h0123456789abcdefE", "net/a.cc;_ZN3net4sendEv", "disk/b.c;read", "main"];
+    scratch.write("in", names.map(|name| format!("{name}\n1\n1\n1\n\n")).concat());
+    let groups = |flags: &[&str]| {
+        let stats = stats(&scratch, &[&["in"], flags].concat());
+        let groups = stats["groups"].as_array().unwrap().iter();
+        groups.map(|group| group["name"].as_str().unwrap_or("-")).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(groups(&[]), "regex net disk/ -");
+    assert_eq!(groups(&["--by=namespace"]), "regex net -");
+    assert_eq!(groups(&["--by=directory", "--top=2"]), "- net/");
+    assert!(scratch.pgokit(&["names", "stats", "in"]).ok().contains("names: 4 (0 duplicates)"));
+}
+
 #[test]
 fn what_cannot_be_read_is_named() {
     let scratch = Scratch::new();

@@ -134,7 +134,7 @@ fn random_profile(random: &mut Rng, is_ir: bool) -> String {
     for _ in 0..random.usize(1..30) {
         let function = random.u64(..12);
         let mut or_another = |usual: u64| usual + u64::from(random.u8(..12) == 0);
-        let hash = or_another(function) | u64::from(function % 5 == 0) << 60;
+        let hash = or_another(function) | u64::from(function.is_multiple_of(5)) << 60;
         let (counters, sites) = (or_another(1 + function % 4), or_another(function % 3));
         writeln!(text, "f{function}\n{hash}\n{counters}").unwrap();
         (0..counters).for_each(|_| writeln!(text, "{}", count(random)).unwrap());

@@ -21,4 +21,4 @@ pub(crate) use diff::{Diff, Row, Status};
 pub(crate) use function::{Function, Tally, share};
 pub(crate) use rebase::{rebase, sample_changes};
 pub(crate) use remedy::rename_flags;
-pub(crate) use symbol::{one_line, scope, short_title, title};
+pub(crate) use symbol::{one_line, outermost_scope, scope, short_title, title};

@@ -74,15 +74,20 @@ pub(crate) fn one_line(text: &[u8]) -> String {
     String::from_utf8_lossy(text).replace('\n', "\\n")
 }
 
-/// The crate, outermost namespace or file that a function belongs to.
-pub(crate) fn scope(name: &[u8]) -> Option<String> {
+/// The crate, or the outermost namespace or class, that a function belongs to.
+pub(crate) fn outermost_scope(name: &[u8]) -> Option<String> {
     let parts = split_name(name);
     let mut path = outline(unsuffixed(parts.symbol));
     if path.len() > 1 && !path[0].starts_with('(') {
         return Some(path.swap_remove(0));
     }
-    let (file, _) = parts.file?;
-    Some(String::from_utf8_lossy(codegen_unit(file).map_or(file, |unit| unit.0)).into_owned())
+    Some(String::from_utf8_lossy(codegen_unit(parts.file?.0)?.0).into_owned())
+}
+
+/// That, or else its file.
+pub(crate) fn scope(name: &[u8]) -> Option<String> {
+    let file = || Some(String::from_utf8_lossy(split_name(name).file?.0).into_owned());
+    outermost_scope(name).or_else(file)
 }
 
 /// The last two segments of a function's path, for where there is little room.

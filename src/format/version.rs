@@ -162,6 +162,7 @@ pub(super) enum HeaderField {
 
 /// A pointer in a raw record, after the GUID and the function hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "the table imports them beside header fields")]
 pub(super) enum Pointer {
     ToCounters,
     ToUniform,

@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::num::NonZeroU64;
 
 use super::limits;
-use crate::format::indexed::{Lookup, verify};
+use crate::format::indexed::{Lookup, skim, verify};
 use crate::format::{self, Form, raw};
 use crate::{
     ErrorKind, Guid, IndexedVersion, Merger, Profile, Record, ValueCount, ValueKind, WriteOptions,
@@ -27,13 +27,18 @@ pub fn raw(bytes: &[u8]) {
     }
 }
 
-/// In a file that `verify` passes, the hash table leads to every record.
+/// In a file that `verify` passes, the hash table leads to every record. A skim agrees with a read.
 pub fn indexed(bytes: &[u8]) {
     let Ok(Some(mut table)) = Lookup::open(Cursor::new(bytes)) else {
         return merge_if(Form::Indexed, bytes);
     };
     drop(table.vtables(&limits()));
     (0..8).for_each(|guid| drop(table.names(Guid::from(guid))));
+    let skimmed =
+        skim(Cursor::new(bytes), &limits(), |_, records, _| ((), (0..records.len()).collect()));
+    if let Some((skimmed, _)) = skimmed {
+        assert_same_records(&skimmed, &format::read(bytes, &limits()).unwrap(), |_, entry| entry);
+    }
     if let Ok(profile) = format::read(bytes, &limits()) {
         let is_sound = verify(bytes, &profile).is_ok();
         for name in profile.records().map(|record| record.name()) {

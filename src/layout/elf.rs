@@ -99,11 +99,7 @@ impl<'a> Program<'a> {
                 (
                     elf::STT_NOTYPE,
                     [b'$', mark @ (b'x' | b'd')] | [b'$', mark @ (b'x' | b'd'), b'.', ..],
-                ) => {
-                    if role == Role::Code {
-                        self.marks.push((address, *mark == b'x'));
-                    }
-                }
+                ) if role == Role::Code => self.marks.push((address, *mark == b'x')),
                 (elf::STT_NOTYPE, [b'.', b'L', ..]) => {}
                 (elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE, _) if role == Role::Code => {
                     code.push(entry);

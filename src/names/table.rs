@@ -242,7 +242,7 @@ impl NameTable {
     }
 
     /// Appends every name of a block, duplicates too.
-    pub(super) fn push_block(&mut self, block: NameBlock) -> Result<()> {
+    pub(crate) fn push_block(&mut self, block: NameBlock) -> Result<()> {
         self.adopt(block)?.try_for_each(|entry| self.append(entry).map(drop))
     }
 

@@ -3,6 +3,7 @@
 mod list;
 mod resolve;
 mod source;
+mod stats;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -44,6 +45,7 @@ enum Command {
     },
     List(list::Args),
     Resolve(resolve::Args),
+    Stats(stats::Args),
     /// Print the GUIDs of names
     #[command(after_help = "Example:\n  pgokit names guid --file src/util.c helper")]
     Guid {
@@ -77,6 +79,7 @@ impl Args {
                 })?;
             }
             Command::List(args) => args.run(limits)?,
+            Command::Stats(args) => args.run(limits)?,
             Command::Resolve(args) => return args.run(limits),
             Command::Guid { file, names } => output::print(|out| {
                 let linkage = if file.is_some() { Linkage::Local } else { Linkage::External };

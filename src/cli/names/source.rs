@@ -3,22 +3,47 @@
 use std::path::Path;
 
 use crate::binary::{Binary, is_binary};
+use crate::bytes::Cursor;
 use crate::cli::input;
 use crate::cli::report::{self, InFile, Result};
 use crate::format::{self, Form, raw};
+use crate::names::codec;
 use crate::sample::{SampleProfile, is_sample_profile};
-use crate::{Guid, Limits, NameTable, Profile};
+use crate::{Compression, Guid, Limits, NameTable, Profile, parallel};
 
 #[derive(Default)]
 pub(super) struct Names {
     pub(super) functions: NameTable,
+    /// Those that `functions` came from, if it was packed.
+    pub(super) chunks: Vec<Packing>,
     pub(super) vtables: NameTable,
     /// What a sample profile knows only by GUID.
     pub(super) unnamed_functions: Vec<Guid>,
     pub(super) unnamed_vtables: Vec<Guid>,
 }
 
+pub(super) struct Packing {
+    pub(super) names: usize,
+    pub(super) bytes: usize,
+    pub(super) is_compressed: bool,
+}
+
 impl Names {
+    fn add_functions(&mut self, packed: Cursor<'_>, limits: &Limits) -> Result<()> {
+        for (chunk, block) in
+            parallel::map(codec::chunks(packed, limits)?, |chunk| (chunk, chunk.decode()))
+        {
+            let (block, is_compressed) = (block?, chunk.compression == Compression::Zlib);
+            self.chunks.push(Packing {
+                names: block.len(),
+                bytes: chunk.packed.len(),
+                is_compressed,
+            });
+            self.functions.push_block(block)?;
+        }
+        Ok(())
+    }
+
     /// Packed tables keep their order and duplicates; other profiles give their names sorted.
     pub(super) fn load(path: &Path, limits: &Limits) -> Result<Names> {
         Names::of(path, &input::read(path)?, limits).in_file(path)
@@ -28,7 +53,7 @@ impl Names {
         let mut names = Names::default();
         if is_binary(bytes) {
             let binary = Binary::parse(bytes)?;
-            names.functions = NameTable::from_packed(binary.packed_names(), limits)?;
+            binary.packed_names().try_for_each(|packed| names.add_functions(packed, limits))?;
             names.vtables = binary.vtable_names(limits)?;
             if names.functions.is_empty() {
                 names.functions = binary.instrumented(limits)?.names;
@@ -52,7 +77,7 @@ impl Names {
             }
         } else if Form::of(bytes)? == Form::Raw {
             for [functions, vtables] in raw::name_sections(bytes)? {
-                names.functions.extend_from_packed(functions, limits)?;
+                names.add_functions(functions, limits)?;
                 names.vtables.extend_from_packed(vtables, limits)?;
             }
         } else {

@@ -46,7 +46,8 @@ enum Pass {
     Pass1 = 14,
     Pass2 = 20,
     Pass3 = 26,
-    PassLast = 32,
+    #[value(name = "PassLast")]
+    Last = 32,
 }
 
 impl ReadArgs {
@@ -100,7 +101,7 @@ fn some_names(guids: &[Guid], profile: &SampleProfile) -> Option<String> {
     let shown = Vec::from_iter(names.iter().take(SHOWN).map(|name| quoted(&name.spelling())));
     match names.len() {
         0 => None,
-        ..=SHOWN => Some(shown.join(", ")),
+        1..=SHOWN => Some(shown.join(", ")),
         all => Some(format!("{} and {} more", shown.join(", "), all - SHOWN)),
     }
 }

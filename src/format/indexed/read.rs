@@ -11,6 +11,7 @@ use crate::format::{Reader, binary_ids};
 use crate::guid::Guid;
 use crate::limits::Limits;
 use crate::names::NameId;
+use crate::prefetch;
 use crate::profile::{Contents, Flags, Origin, Pseudo, Records, Trace, ValueKind};
 
 /// Items that wait while their places among the known ones are fetched from memory.
@@ -38,6 +39,8 @@ pub(super) fn walk_items<'a>(
     while (file.offset() as u64).saturating_add(8) <= end {
         let bucket = file.offset();
         for _ in 0..file.u16(WHAT)? {
+            // Each item's place follows from the one before, so the processor cannot run ahead.
+            (0..4).for_each(|line| prefetch::item(file.rest(), 2048 + 64 * line));
             let mut head = file.section(24, WHAT)?;
             let (guid, name_size, data_size) = (head.u64(WHAT)?, head.u64(WHAT)?, head.u64(WHAT)?);
             let name = file.take(name_size, WHAT)?;
