@@ -6,8 +6,6 @@ use super::graph::Node;
 use super::program::{FunctionId, Program};
 use super::reach::NEGLIGIBLE;
 
-/// From this chance on, a function counts as sure to run.
-const SURE: f64 = 0.9;
 /// What alignment may add to a function, in bytes.
 const PADDING: f64 = 16.0;
 /// A few pages: calls over a longer way gain nothing from a cluster.
@@ -21,9 +19,8 @@ pub(super) fn order(program: &Program, nodes: &[Node]) -> Vec<FunctionId> {
     let size = |id: FunctionId| program.functions[id].size() as f64 + PADDING;
     let reached = (0..nodes.len()).filter(|&id| nodes[id].chance >= NEGLIGIBLE);
     // What would be very busy if it ran is worth its bytes even if it may not.
-    let (sure, mut unsure): (Vec<_>, Vec<_>) = reached.partition(|&id| {
-        nodes[id].chance >= SURE || nodes[id].calls >= size(id) * super::tune("HC", 1.0)
-    });
+    let (sure, mut unsure): (Vec<_>, Vec<_>) =
+        reached.partition(|&id| nodes[id].is_sure() || nodes[id].calls >= size(id));
     // One function that runs costs its whole page, so small and likely ones go together.
     let promise = |id: FunctionId| nodes[id].chance / size(id);
     unsure.sort_by(|&a, &b| promise(b).total_cmp(&promise(a)));
@@ -56,10 +53,7 @@ fn cluster(
     for &id in functions {
         let node = &nodes[id];
         // A loop keeps its page in use, but it is calls that come from other pages.
-        let weight = {
-            let h = super::tune("H", 0.5);
-            node.calls.powf(1.0 - h) * node.heat.powf(h) * size(id).powf(super::tune("Z", 0.0))
-        };
+        let weight = (node.calls * node.heat).sqrt();
         clusters[id] = Cluster { members: vec![id], size: size(id), weight };
         let mut chances = BTreeMap::<FunctionId, f64>::new();
         for site in &node.callees {
@@ -82,8 +76,8 @@ fn cluster(
         let joint_density = (own.weight + other.weight) / (own.size + other.size);
         if home[caller] == id
             || calls < nodes[id].calls * LEAST_SHARE
-            || own.size + other.size > super::tune("M", LARGEST_CLUSTER)
-            || joint_density * super::tune("D", MOST_DILUTION) < own.density().max(other.density())
+            || own.size + other.size > LARGEST_CLUSTER
+            || joint_density * MOST_DILUTION < own.density().max(other.density())
         {
             continue;
         }

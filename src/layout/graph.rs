@@ -46,6 +46,12 @@ pub(super) struct Node {
     pub(super) heat: f64,
 }
 
+impl Node {
+    pub(super) fn is_sure(&self) -> bool {
+        self.chance >= 0.9
+    }
+}
+
 /// A node for each function, as yet without chance, calls and heat.
 pub(super) fn nodes(program: &Program, code: &Code, activities: &[Activity]) -> Vec<Node> {
     let ids = || (0..activities.len()).collect::<Vec<_>>();
@@ -137,7 +143,7 @@ impl Body<'_> {
         let visits = flow::visits(self.steps, self.range, &self.dead_ends(is_avoided));
         let mut node = Node::default();
         for (destination, visits) in self.destinations.iter().zip(visits) {
-            let chance = visits.min(1.0).powf(super::tune("U", EVER_RUNS));
+            let chance = visits.min(1.0).powf(EVER_RUNS);
             match *destination {
                 Destination::Function(target) if target != self.id => {
                     node.callees.push(Site { target, visits, chance });

@@ -10,14 +10,12 @@ mod groups;
 mod input_sections;
 mod mapping;
 mod ordering_file;
+mod packed;
 mod pages;
 mod plan;
 mod program;
 mod reach;
 mod refs;
-fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
 
 pub(crate) use decode::Code;
 pub(crate) use groups::{Group, Mode, Rules};

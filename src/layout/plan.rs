@@ -9,9 +9,10 @@ use super::graph::{self, Node};
 use super::groups::{self, Global, Group, Rules, Use};
 use super::input_sections::is_tied_to_next;
 use super::ordering_file::Format;
+use super::packed;
 use super::pages::{self, Pages, Piece, Touch, alignment};
 use super::program::{FunctionId, GlobalId, Program, Role};
-use super::reach::{self, NEGLIGIBLE};
+use super::reach::{self, DOUBT, NEGLIGIBLE};
 use super::refs::global_uses;
 use crate::error::{Error, Result};
 use crate::names::naming::split_name;
@@ -54,7 +55,14 @@ impl Plan {
         }
         let mut nodes = graph::nodes(program, code, &of_function);
         reach::estimate(program, &of_function, &mut nodes);
-        let functions = cluster::order(program, &nodes);
+        let functions = match packed::sorted_stretch(program, &nodes) {
+            Some(stretch) => {
+                let outside = (0..stretch.start).chain(stretch.end..nodes.len());
+                outside.for_each(|id| nodes[id].chance *= DOUBT);
+                stretch.collect()
+            }
+            None => cluster::order(program, &nodes),
+        };
         let (text, tied_functions) = predict_text(program, code, &nodes, &functions, format);
         let data = DataUse::new(program, &nodes);
         let groups = groups::group(&data.candidates, rules);
@@ -148,7 +156,8 @@ fn predict_text(
         range: program.functions[id].range.clone(),
         chance: nodes[id].chance,
     };
-    let touches: Vec<_> = order.iter().map(touch).collect();
+    let touches: Vec<_> =
+        ids.iter().filter(|&&id| nodes[id].chance >= NEGLIGIBLE).map(touch).collect();
     (pages::predict(program, &touches, &pieces, format), tied_functions)
 }
 

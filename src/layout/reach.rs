@@ -16,7 +16,7 @@ const FOLLOWED: f64 = 0.3;
 /// The chance that a function runs although no way to it is seen.
 const BY_UNSEEN_WAY: f64 = 0.005;
 /// How much less likely a function is to run if it is doubtful.
-const DOUBT: f64 = 0.2;
+pub(super) const DOUBT: f64 = 0.05;
 
 /// Sets the chance, calls and heat of each node.
 pub(super) fn estimate(program: &Program, activities: &[Activity], nodes: &mut [Node]) {

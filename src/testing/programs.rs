@@ -92,14 +92,22 @@ impl Program {
         let [mut records, mut counters, mut bitmaps, mut values, mut file] =
             [(); 5].map(|()| section());
         let (version, pointer) = (self.version, self.pointer_size);
-        let counters_delta = if version >= 8 { 0x100u64.wrapping_neg() } else { base + 0x10_0000 };
+        let counters_delta = if version >= 8 {
+            0x10_0000u64.wrapping_neg() & u64::MAX >> (64 - 8 * pointer)
+        } else {
+            base + 0x10_0000
+        };
         let address = |function: u64| base + spacing * function;
         for ((function, counts), number) in self.functions.iter().zip(counts).zip(0..) {
             let from = if version >= 8 { records.len() } else { 0 };
             records.put(8, [guid(&function.name), function.hash]);
             records.put(pointer, [counters_delta.wrapping_add(counters.len()).wrapping_sub(from)]);
             records.put(pointer, (version >= 11).then_some(0));
-            records.put(pointer, (version >= 9).then(|| bitmaps.len().wrapping_sub(from)));
+            records.put(
+                pointer,
+                (version >= 9)
+                    .then(|| counters_delta.wrapping_add(bitmaps.len()).wrapping_sub(from)),
+            );
             records.put(pointer, [address(number) * u64::from(function.is_address_taken), base]);
             records.put(4, [function.counters as u64]);
             records.put(2, function.sites.map(|sites| sites as u64));
@@ -144,7 +152,7 @@ impl Program {
         let header = [
             (4, magic), (4, version | self.flags), (7, 0), (4, self.functions.len() as u64), (5, 0),
             (4, counter_count), (5, padding(&counters)), (9, bitmaps.len()), (9, padding(&bitmaps)),
-            (11, 0), (11, 0), (11, 0), (4, names.len() as u64), (4, counters_delta), (9, 0), (4, 0),
+            (11, 0), (11, 0), (11, 0), (4, names.len() as u64), (4, counters_delta), (9, counters_delta), (4, 0),
             (10, 0), (10, 0), (4, if version >= 10 { 2 } else { 1 }),
         ];
         file.put(

@@ -17,29 +17,10 @@ from pathlib import Path
 from typing import Callable, NamedTuple
 
 from timing import best_of
-
-PROFDATA = "llvm-profdata-22"
-RIPGREP = "ripgrep@15.2.0"
-
+from workloads import PROFDATA, RIPGREP, ripgrep_source, searches
 
 def output(*command, **options) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
-def ripgrep_source() -> Path:
-    home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-    pattern = "registry/src/*/" + RIPGREP.replace("@", "-")
-    if not any(home.glob(pattern)):
-        output("cargo", "info", "--quiet", RIPGREP)
-    return next(home.glob(pattern))
-
-
-def searches() -> list[list]:
-    patterns = [r"fn \w+", "TODO", "(?i)error", r"\bimpl\b.*for", "[0-9]{3,}", r"self\.\w+\(",
-                "^use ", r"\p{Greek}", "unwrap|expect", "pub (struct|enum)"]
-    flags = "-n -c -l --json -w -C2 -U --stats -o -v --sort=path -trust -F".split()
-    sources = ripgrep_source() / "crates/core/flags"
-    return [["-j1", flags[i % 13], "-e", patterns[i % 10], sources] for i in range(500)]
 
 
 def renderings() -> list[list]:
@@ -97,7 +78,7 @@ def run(command: list, **variables) -> str:
     return done.stderr
 
 
-METADATA = Case("ripgrep", "rg", (RIPGREP, ""), (RIPGREP, "-Cmetadata=next"), searches)
+METADATA = Case("ripgrep", "rg", (RIPGREP, ""), (RIPGREP, "-Cmetadata=next"), lambda: searches(500))
 RELEASES = Case("releases", "pulldown-cmark", ("pulldown-cmark@0.12.2", ""),
                 ("pulldown-cmark@0.13.0", ""), renderings)
 

@@ -115,10 +115,10 @@ fn rustc_and_llvm_cov_get_the_same() {
             &[&["--edition=2021", "--crate-name=demo", "src/rust/main.rs"], flags].concat(),
         )
     };
-    rustc(&["-O", "-Cprofile-generate", "-o", "app"]).ok();
+    rustc(&["-O", "-Ccodegen-units=1", "-Cprofile-generate", "-o", "app"]).ok();
     train(&scratch, 22);
     let code = same_with_both(&scratch, || {
-        rustc(&["-O", "-Ccodegen-units=16", "-Cprofile-use=app.profdata", "--emit=llvm-ir=-"])
+        rustc(&["-O", "-Ccodegen-units=1", "-Cprofile-use=app.profdata", "--emit=llvm-ir=-"])
     });
     assert!(code.contains("function_entry_count"));
     rustc(&["-Cinstrument-coverage", "-o", "app"]).ok();

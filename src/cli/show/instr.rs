@@ -251,7 +251,8 @@ fn print_trailers(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let contents = &selection.profile.contents;
-    if instr.binary_ids && !contents.binary_ids.is_empty() {
+    let is_indexed = matches!(contents.origins.first(), Some(Origin::Indexed(_)));
+    if instr.binary_ids && (is_indexed || !contents.binary_ids.is_empty()) {
         writeln!(out, "Binary IDs: ")?;
         contents.binary_ids.iter().try_for_each(|id| writeln!(out, "{}", hex(id)))?;
     }

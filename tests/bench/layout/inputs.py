@@ -56,10 +56,10 @@ def many_globals() -> str:
         return "".join(f"f{f}();" for f in functions)
 
     looped = shuffled[4 * executed[0]]
-    lines.append("int printf(const char *, ...);")
+    lines.append("int putchar(int);")
     lines.append(
         f"int main(int c,char**v){{{calls(executed)}"
         f"for(int i=0;i<300;i++){{{calls(executed[:20])}}}"
-        f'if(c>5){{{calls(range(2000))}}}printf("%ld\\n",g{looped}[0]);}}'
+        f'if(c>5){{{calls(range(2000))}}}putchar(48+g{looped}[0]%64);}}'
     )
     return "\n".join(lines) + "\n"
