@@ -1,4 +1,4 @@
-//! Line-based inputs as people save them: a byte-order mark, CRLF, blank lines, stray spaces.
+//! Line-based inputs as people save them: a byte-order mark, CRLF or CR, blank lines, stray spaces.
 
 use std::str::FromStr;
 
@@ -28,9 +28,12 @@ impl Line<'_> {
 pub(crate) fn lines(input: &[u8]) -> impl Iterator<Item = Line<'_>> + Clone {
     let body = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
     let mut next_offset = input.len() - body.len();
-    body.split(|&byte| byte == b'\n').zip(1..).filter_map(move |(whole, number)| {
-        let offset = next_offset;
-        next_offset += whole.len() + 1;
+    let mut next_number = 1;
+    body.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')).filter_map(move |whole| {
+        let (offset, number) = (next_offset, next_number);
+        next_offset += whole.len();
+        let is_mid_crlf = whole.ends_with(b"\r") && input.get(next_offset) == Some(&b'\n');
+        next_number += usize::from(!is_mid_crlf);
         let indent = whole.len() - whole.trim_ascii_start().len();
         let text = whole.trim_ascii();
         (!text.is_empty()).then_some(Line { text, indent, number, offset })
@@ -39,4 +42,10 @@ pub(crate) fn lines(input: &[u8]) -> impl Iterator<Item = Line<'_>> + Clone {
 
 pub(crate) fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
     std::str::from_utf8(text).ok()?.parse().ok()
+}
+
+#[test]
+fn each_kind_of_line_end_counts_once() {
+    let found = lines(b"a\r\n\r\n b\rc\n\rd").map(|line| (line.text[0], line.number, line.offset));
+    assert!(found.eq([(b'a', 1, 0), (b'b', 3, 5), (b'c', 4, 8), (b'd', 6, 11)]));
 }

@@ -41,6 +41,7 @@ fn empty_files_are_counted() {
 fn variants(text: &str) -> Vec<Vec<u8>> {
     let variants = [
         text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
         format!("\u{feff}{text}"),
         text.replace('\n', " \t\n\n"),
         text.trim_end().into(),

@@ -20,13 +20,10 @@ pub(super) enum AnyProfile {
 impl AnyProfile {
     pub(super) fn load(path: &Path, limits: &Limits) -> Result<AnyProfile> {
         progress::stage("reading", None);
-        let mut bytes = input::read(path)?;
+        let bytes = input::read(path)?;
         if is_binary(&bytes) {
             let error = Error::invalid_input("this is a binary, not a profile");
             return Err(error.help("name the profile first")).in_file(path);
-        }
-        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
-            bytes = input::decode_text(&bytes).in_file(path)?;
         }
         Ok(match is_sample_profile(&bytes) {
             true => AnyProfile::Samples(SampleProfile::parse(&bytes, limits).in_file(path)?.into()),

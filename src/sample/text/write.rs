@@ -36,7 +36,7 @@ fn reads_back(name: &[u8], in_contexts: bool) -> bool {
         || name.starts_with(b"#")
         || name.starts_with("\u{feff}".as_bytes())
         || name.starts_with(b"[") && !in_contexts;
-    let ends_early = name.contains(&b'\n')
+    let ends_early = memchr::memchr2(b'\n', b'\r', name).is_some()
         || words().take(others).any(|word| counted(word).is_some())
         || in_contexts && (words().any(|word| word == b"@") || call_site(name).is_some());
     name.first().is_some_and(|first| !first.is_ascii_whitespace())
