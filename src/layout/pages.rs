@@ -20,7 +20,7 @@ pub(crate) struct Pages {
 impl Pages {
     /// Whether the saving is larger than the error of a prediction.
     pub(crate) fn is_gain(self) -> bool {
-        self.before - self.after >= (self.before * 0.1).max(1.5)
+        self.before - self.after >= (self.before * 0.1).max(1.0)
     }
 }
 

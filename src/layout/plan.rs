@@ -146,7 +146,10 @@ fn predict_text(
         let index = input_sections.partition_point(|functions| functions[0] <= id) - 1;
         let functions = input_sections[index];
         tied_functions += usize::from(functions.len() > 1);
-        if !std::mem::replace(&mut is_placed[index], true) {
+        // gold knows a section by its function's name, which shared ones and the C runtime's lack.
+        let is_nameless = functions.len() > 1 || program.functions[id].range.start == program.entry;
+        let can_move = format == Format::Lld || !is_nameless;
+        if can_move && !std::mem::replace(&mut is_placed[index], true) {
             let first = &program.functions[functions[0]];
             let end = program.functions[functions[functions.len() - 1]].range.end;
             pieces.push(Piece { range: first.range.start..end, align: alignment(program, first) });

@@ -140,8 +140,8 @@ fn the_checksums_of_probes_are_checked() {
     let checksum = descriptor.split("i64 ").nth(2).unwrap().split(',').next().unwrap();
     let function =
         |name, total| format!("{name}:{total}:1\n 1: {total}\n !CFGChecksum: {checksum}\n");
-    scratch.write("probes", function("run", 75) + &function("mix", 25));
+    scratch.write("probes", function("run", 75) + &function("unused", 25));
     let report = scratch.json("check probes program.o");
     assert!(report["fit"] == 0.75 && report["hashes_checked"] == true);
-    assert_eq!(column(&group(&report, "control_flow")["entries"], "name"), ["mix"]);
+    assert_eq!(column(&group(&report, "control_flow")["entries"], "name"), ["unused"]);
 }
