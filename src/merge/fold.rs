@@ -16,8 +16,9 @@ use crate::warning::Warning;
 /// A file stores a site's number of entries in one byte.
 const MAX_SITE_ENTRIES: usize = 255;
 const MAX_WARNINGS: usize = 20;
-/// Records whose counterparts are fetched into the cache together.
+/// Records whose sums are fetched from memory before any is added to.
 const BATCH: usize = 128;
+const LOOKAHEAD: usize = 12;
 const NO_ROW: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,13 +84,8 @@ impl Fold {
         let (mut at, mut runs) = (0, Vec::new());
         while at < incoming.len() {
             let end = incoming.len().min(at + BATCH);
-            for row in end..incoming.len().min(end + BATCH) {
-                prefetch::item(&self.first_rows, incoming.key(row).0.index());
-            }
-            for row in at..end {
-                self.records.prefetch_row(self.first_rows[incoming.key(row).0.index()] as usize);
-            }
             while at < end {
+                self.prefetch_for(&incoming, at);
                 let (name, hash) = incoming.key(at);
                 let row = self.claim_row(name, hash, self.records.len() as u32);
                 let run = row.filter(|_| is_plain);
@@ -107,6 +103,14 @@ impl Fold {
             }
             self.records.add_runs(&mut runs, &incoming, weight.get());
         }
+    }
+
+    /// Asks for what the records after `at` will need, in the order of need.
+    #[inline(always)]
+    fn prefetch_for(&self, incoming: &Records, at: usize) {
+        let name = |ahead: usize| incoming.key((at + ahead).min(incoming.len() - 1)).0.index();
+        prefetch::item(&self.first_rows, name(2 * LOOKAHEAD));
+        self.records.prefetch_row(self.first_rows[name(LOOKAHEAD)] as usize);
     }
 
     /// Takes the first input's columns as they are, and folds only its repeated records.

@@ -130,6 +130,8 @@ impl Merger {
     /// The sum of all inputs, and what their user should know.
     pub fn finish(mut self) -> (Profile, Vec<Warning>) {
         self.total.settle(self.shared.shapes.take_all());
+        // Sorting can reuse its memory.
+        self.shared.known_items = None;
         self.total.finish(self.shared.pool.into_table())
     }
 

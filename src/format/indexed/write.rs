@@ -17,8 +17,8 @@ use crate::{parallel, prefetch};
 
 /// Buckets encoded in one go: few enough to stay in the processor's cache.
 const PIECE: usize = 1024;
-/// Pieces encoded while the ones before them are written.
-const ROUND: usize = 32;
+/// The fewest pieces that are encoded while the ones before them are written.
+const ROUND: usize = 8;
 
 pub(in crate::format) fn write(
     selection: &Selection<'_>,
@@ -50,7 +50,7 @@ pub(in crate::format) fn write(
     let mut offset = payload_start;
     let pieces: Vec<_> = ranges(0..buckets.len(), PIECE).collect();
     parallel::pipeline(
-        pieces.chunks(ROUND),
+        pieces.chunks(ROUND.max(2 * parallel::threads())),
         |range| encoder.piece(&buckets, range.clone()),
         |piece| -> Result<()> {
             let Piece { bytes, starts } = piece?;
