@@ -4,8 +4,9 @@ use std::io::Cursor;
 use std::num::NonZeroU64;
 
 use super::limits;
-use crate::format::indexed::{Lookup, skim, verify};
-use crate::format::{self, Form, raw};
+use crate::format::indexed::{Lookup, read_in_pieces, skim, verify};
+use crate::format::{self, Form, Reader, raw};
+use crate::names::NamePool;
 use crate::{
     ErrorKind, Guid, IndexedVersion, Merger, Profile, Record, ValueCount, ValueKind, WriteOptions,
 };
@@ -27,7 +28,8 @@ pub fn raw(bytes: &[u8]) {
     }
 }
 
-/// In a file that `verify` passes, the hash table leads to every record. A skim agrees with a read.
+/// In a file that `verify` passes, the hash table leads to every record. Reading in pieces
+/// agrees with reading whole.
 pub fn indexed(bytes: &[u8]) {
     let Ok(Some(mut table)) = Lookup::open(Cursor::new(bytes)) else {
         return merge_if(Form::Indexed, bytes);
@@ -38,6 +40,11 @@ pub fn indexed(bytes: &[u8]) {
         skim(Cursor::new(bytes), &limits(), |_, records, _| ((), (0..records.len()).collect()));
     if let Some((skimmed, _)) = skimmed {
         assert_same_records(&skimmed, &format::read(bytes, &limits()).unwrap(), |_, entry| entry);
+    }
+    let pool = NamePool::default();
+    if let Some(contents) = read_in_pieces(Cursor::new(bytes), &mut Reader::new(&pool, &limits())) {
+        let pieced = Profile { names: pool.into_table(), contents, in_file_order: true };
+        assert_same_records(&pieced, &format::read(bytes, &limits()).unwrap(), |_, entry| entry);
     }
     if let Ok(profile) = format::read(bytes, &limits()) {
         let is_sound = verify(bytes, &profile).is_ok();

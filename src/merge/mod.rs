@@ -26,6 +26,8 @@ use hashbrown::HashMap;
 pub(crate) use reservoir::TraceLimits;
 use shape::Shape;
 use shapes::Shapes;
+#[cfg(feature = "cli")]
+pub(crate) use threads::Source;
 use total::Total;
 
 use crate::error::{Error, Result};
@@ -221,6 +223,20 @@ impl Shared {
         };
         let (items, warnings) = (reader.new_items, reader.warnings);
         Ok(self.renamed(Decoded { contents, weight, shapes, items, warnings }))
+    }
+
+    /// Like `prepare`, if the file is a sound indexed one. A lone input is better read whole, since
+    /// its names are then hashed on all threads.
+    #[cfg(feature = "cli")]
+    fn prepare_in_pieces(
+        &self,
+        file: impl std::io::Read + std::io::Seek,
+        weight: NonZeroU64,
+    ) -> Option<Prepared> {
+        let mut reader = self.reader().knowing(Some(self.known_items.as_ref()?));
+        let contents = crate::format::indexed::read_in_pieces(file, &mut reader)?;
+        let (items, warnings) = (reader.new_items, reader.warnings);
+        Some(self.renamed(Decoded { contents, weight, shapes: Vec::new(), items, warnings }))
     }
 
     fn renamed(&self, mut decoded: Decoded) -> Prepared {

@@ -8,6 +8,22 @@ use crate::{IndexedVersion, WriteOptions};
 
 type Inputs = Vec<(Vec<u8>, NonZeroU64)>;
 
+#[cfg(feature = "cli")]
+impl Source for (Vec<u8>, NonZeroU64) {
+    fn weight(&self) -> NonZeroU64 {
+        self.1
+    }
+
+    fn read_into(&self, buffer: &mut Vec<u8>) -> std::io::Result<()> {
+        buffer.clone_from(&self.0);
+        Ok(())
+    }
+
+    fn open(&self) -> Option<impl std::io::Read + std::io::Seek> {
+        Some(std::io::Cursor::new(&self.0))
+    }
+}
+
 /// Runs of a few programs, some of them in one file, damaged, or near overflow.
 fn random_inputs(seed: u64) -> Inputs {
     let rng = &mut Rng::with_seed(seed);
@@ -63,10 +79,7 @@ fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<
     merger.shared.known_items.take_if(|_| max_shapes == 0);
     let failures: Vec<(usize, Error)> = match threads {
         #[cfg(feature = "cli")]
-        2.. => merger.add_all(inputs.len(), threads, &|at, buffer| {
-            buffer.clone_from(&inputs[at].0);
-            Ok(inputs[at].1)
-        }),
+        2.. => merger.add_all(inputs, threads, || {}),
         _ => (0..)
             .zip(inputs)
             .filter_map(|(at, (file, weight))| Some((at, merger.add(file, *weight).err()?)))

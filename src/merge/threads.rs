@@ -1,12 +1,14 @@
 //! Preparing inputs on several threads while committing them in order.
 
 use std::collections::BTreeMap;
+use std::io::{self, Read, Seek};
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex};
 
-use super::{Merger, Prepared};
+use super::{Merger, Prepared, Shared};
 use crate::error::{Error, Result};
+use crate::format::Form;
 use crate::parallel::Unpoisoned;
 
 #[derive(Default)]
@@ -19,17 +21,49 @@ struct Queue {
     is_being_drained: bool,
 }
 
-/// Fills a buffer, which is reused, with an input and returns its weight.
-type Load<'f> = &'f (dyn Fn(usize, &mut Vec<u8>) -> Result<NonZeroU64> + Sync);
+/// An input of a merge.
+pub(crate) trait Source: Sync {
+    fn weight(&self) -> NonZeroU64;
+
+    /// Replaces the contents of `buffer` with the input's.
+    fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()>;
+
+    /// `None` unless it can be read in any order, and again afterwards.
+    fn open(&self) -> Option<impl Read + Seek>;
+}
+
+/// What one thread keeps from input to input.
+struct Worker<'s> {
+    shared: &'s Shared,
+    number: usize,
+    buffer: Vec<u8>,
+    /// Inputs are mostly of one form, so raw ones are spared a try at reading them in pieces.
+    expects_indexed: bool,
+}
+
+impl Worker<'_> {
+    fn prepare(&mut self, source: &impl Source) -> Result<Prepared> {
+        if self.expects_indexed
+            && let Some(file) = source.open()
+            && let Some(prepared) = self.shared.prepare_in_pieces(file, source.weight())
+        {
+            return Ok(prepared);
+        }
+        source.read_into(&mut self.buffer)?;
+        self.expects_indexed = matches!(Form::of(&self.buffer), Ok(Form::Indexed));
+        self.shared.prepare(&self.buffer, source.weight(), self.number)
+    }
+}
 
 impl Merger {
-    /// Does what `add` on each of `count` inputs in turn would, and returns those that failed.
+    /// Does what `add` on each input in turn would, and returns those that failed.
     pub(crate) fn add_all(
         &mut self,
-        count: usize,
+        sources: &[impl Source],
         threads: usize,
-        load: Load<'_>,
+        on_start: impl Fn() + Sync,
     ) -> Vec<(usize, Error)> {
+        let count = sources.len();
         let (shared, first) = (&self.shared, self.offered);
         self.offered += count;
         let threads = threads.clamp(1, count.max(1));
@@ -39,15 +73,15 @@ impl Merger {
         let is_decoded =
             |prepared: &Result<Prepared>| usize::from(matches!(prepared, Ok(Prepared::Decoded(_))));
 
-        let work = |worker: usize| {
-            let mut buffer = Vec::new();
+        let work = |number: usize| {
+            let mut worker = Worker { shared, number, buffer: Vec::new(), expects_indexed: true };
             while let input = claimed.fetch_add(1, Ordering::Relaxed)
                 && input < count
             {
-                let prepared = load(input, &mut buffer)
-                    .and_then(|weight| shared.prepare(&buffer, weight, worker));
+                on_start();
+                let prepared = worker.prepare(&sources[input]);
                 if claimed.load(Ordering::Relaxed) >= count {
-                    buffer = Vec::new();
+                    worker.buffer = Vec::new();
                 }
                 let mut waiting = queue.lock().unpoisoned();
                 waiting.decoded += is_decoded(&prepared);

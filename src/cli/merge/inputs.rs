@@ -1,7 +1,7 @@
 //! The list of a merge's inputs, from arguments, directories and list files.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, Write};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use crate::cli::report::{self, InFile, Result};
 use crate::error::{Error, quoted};
 use crate::format::Form;
 use crate::lines::{self, lines};
+use crate::merge::Source;
 
 #[derive(clap::Args)]
 #[group(id = "inputs")]
@@ -46,7 +47,21 @@ impl Input {
         Input { path, weight, is_found: false, bytes: None }
     }
 
-    pub(in crate::cli) fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
+    /// Whether a file that cannot be read is just something else that lay in an input directory.
+    pub(in crate::cli) fn is_stray(&self) -> bool {
+        let has_magic = |head: Vec<u8>| matches!(Form::of(&head), Ok(Form::Raw | Form::Indexed));
+        self.is_found
+            && !is_named_like_a_profile(&self.path)
+            && !input::head(&self.path).is_ok_and(has_magic)
+    }
+}
+
+impl Source for Input {
+    fn weight(&self) -> NonZeroU64 {
+        self.weight
+    }
+
+    fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
         match &self.bytes {
             Some(bytes) => bytes.clone_into(buffer),
             None => input::read_into(&self.path, buffer)?,
@@ -54,12 +69,8 @@ impl Input {
         Ok(())
     }
 
-    /// Whether a file that cannot be read is just something else that lay in an input directory.
-    pub(in crate::cli) fn is_stray(&self) -> bool {
-        let has_magic = |head: Vec<u8>| matches!(Form::of(&head), Ok(Form::Raw | Form::Indexed));
-        self.is_found
-            && !is_named_like_a_profile(&self.path)
-            && !input::head(&self.path).is_ok_and(has_magic)
+    fn open(&self) -> Option<impl Read + Seek> {
+        self.bytes.is_none().then(|| input::open_seekable(&self.path)).flatten()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::cli::report::{self, Failure, InFile, Result};
 use crate::cli::{profiles, progress};
 use crate::error::{Error, ErrorKind};
 use crate::format::Losses;
-use crate::merge::{Merger, Settings, TraceLimits};
+use crate::merge::{Merger, Settings, Source, TraceLimits};
 use crate::{IndexedVersion, Limits, Profile, WriteOptions};
 
 pub(super) struct Job<'a> {
@@ -71,11 +71,7 @@ impl<'a> Job<'a> {
         let first = self.merger.offered();
         self.paths.extend(inputs.iter().map(|input| input.path.clone()));
         progress::stage("merging", Some(inputs.len()));
-        let failures = self.merger.add_all(inputs.len(), self.args.threads(), &|at, buffer| {
-            progress::step();
-            inputs[at].read_into(buffer)?;
-            Ok(inputs[at].weight)
-        });
+        let failures = self.merger.add_all(inputs, self.args.threads(), progress::step);
 
         let mut bytes = Vec::new();
         let is_salvageable = |at: usize, error: &Error| {

@@ -15,6 +15,7 @@ use crate::cli::report::{self, InFile, Result};
 use crate::error::Error;
 use crate::guid::Guid;
 use crate::limits::Limits;
+use crate::merge::Source;
 use crate::sample::{Losses, SampleProfile, SymbolList, is_sample_profile};
 
 /// Adding takes a quarter of the work and one thread, so more would only cost memory.

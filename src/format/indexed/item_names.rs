@@ -16,6 +16,7 @@ use crate::profile::Records;
 const BATCH: usize = 256;
 
 /// The items whose records have no name yet.
+#[derive(Default)]
 pub(super) struct ItemNames<'a> {
     names: Vec<(Guid, &'a [u8])>,
     rows: Vec<Range<u32>>,
@@ -24,10 +25,6 @@ pub(super) struct ItemNames<'a> {
 }
 
 impl<'a> ItemNames<'a> {
-    pub(super) fn with_capacity(items: usize) -> ItemNames<'a> {
-        ItemNames { names: Vec::with_capacity(items), rows: Vec::with_capacity(items), new: 0 }
-    }
-
     /// The item's records are `records[first_row..]`.
     #[inline(always)]
     pub(super) fn add(

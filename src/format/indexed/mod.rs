@@ -6,6 +6,8 @@ mod item_names;
 mod known_items;
 #[cfg(any(feature = "cli", fuzzing))]
 mod lookup;
+#[cfg(any(feature = "cli", fuzzing))]
+mod pieces;
 mod read;
 #[cfg(any(feature = "cli", fuzzing))]
 mod skim;
@@ -16,6 +18,8 @@ mod write;
 pub(crate) use known_items::{ItemKey, KnownItems};
 #[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use lookup::Lookup;
+#[cfg(any(feature = "cli", fuzzing))]
+pub(crate) use pieces::read_in_pieces;
 pub(super) use read::read;
 #[cfg(any(feature = "cli", fuzzing))]
 pub(crate) use skim::skim;

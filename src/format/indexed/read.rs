@@ -91,8 +91,8 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
         table.as_ref().map_or(0, |&(_, names)| names.min(bytes.len() as u64 / 48) as usize);
     // Only the part that is used takes memory.
     contents.records.reserve(expected, bytes.len() / 16)?;
-    let walked = read_items(file, &header, expected, &mut contents.records, reader);
-    let (found, (_, stated)) = (walked?, table?);
+    let walked = read_items(file, header.table, header.spec, &mut contents.records, reader);
+    let ((found, _), (_, stated)) = (walked?, table?);
     if found != stated {
         let cause = format!("the hash table states {stated} names, but holds {found}");
         return Err(Error::malformed(cause).at(header.table as usize + 8));
@@ -100,16 +100,16 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     read_trailers(Cursor::new(bytes), &header, reader.limits, contents)
 }
 
-/// Returns the number of items.
-fn read_items(
+/// Appends the records of the items before the offset `end`, and returns what `walk_items` does.
+pub(super) fn read_items(
     file: Cursor<'_>,
-    header: &Header,
-    expected: usize,
+    end: u64,
+    spec: &IndexedSpec,
     records: &mut Records,
     reader: &mut Reader<'_>,
-) -> Result<u64> {
-    let known = reader.known_items.map(KnownItems::sets).zip(PlainItem::ending(header.spec));
-    let (mut names, mut new_keys) = (ItemNames::with_capacity(expected), Vec::new());
+) -> Result<(u64, usize)> {
+    let known = reader.known_items.map(KnownItems::sets).zip(PlainItem::ending(spec));
+    let (mut names, mut new_keys) = (ItemNames::default(), Vec::new());
     let mut read_all = |items: &mut Vec<_>| {
         for item in items.drain(..) {
             let first_row = records.len();
@@ -126,7 +126,7 @@ fn read_items(
                 }
                 new_keys.push((key, first_row));
             }
-            match read_records(&item, header.spec, records) {
+            match read_records(&item, spec, records) {
                 Ok(()) => names.add(&item, first_row, records, reader.pool),
                 Err(error) => {
                     records.truncate(first_row);
@@ -138,18 +138,18 @@ fn read_items(
         Ok(())
     };
     let mut waiting = Vec::with_capacity(LOOKAHEAD);
-    let walked = walk_items(file, header.table, |_, item| {
+    let walked = walk_items(file, end, |_, item| {
         known.iter().for_each(|(known, _)| known.prefetch(item.guid));
         waiting.push(item);
         if waiting.len() == LOOKAHEAD { read_all(&mut waiting) } else { Ok(()) }
     });
     let walked = read_all(&mut waiting).and(walked);
     names.finish(file, records, reader)?;
-    let (items, _) = walked?;
+    let walked = walked?;
     let new_items = new_keys.into_iter().map(|(key, row)| (key, records.get(row)));
     let counted = new_items.filter(|(_, record)| Pseudo::of(record.counters).is_none());
     reader.new_items.extend(counted.map(|(key, record)| (key, record.name)));
-    Ok(items)
+    Ok(walked)
 }
 
 /// Appends the records of an item, with no name yet.

@@ -1,70 +1,39 @@
 //! Going over a large indexed file in parallel pieces, keeping only a few of its records.
 
-use std::io::{Read, Seek, SeekFrom};
-use std::ops::Range;
-use std::sync::Mutex;
+use std::io::{Read, Seek};
 
-use super::MAGIC;
-use super::header::Header;
-use super::read::{bucket_array, read_records, read_trailers, walk_items};
-use crate::bytes::Cursor;
+use super::pieces::Pieces;
+use super::read::{read_records, walk_items};
 use crate::guid::Guid;
 use crate::limits::Limits;
 use crate::names::{NameId, NamePool};
-use crate::parallel::{self, Unpoisoned};
-use crate::profile::{Contents, Flags, Origin, Profile, Records};
+use crate::parallel;
+use crate::profile::{Flags, Profile, Records};
 
-/// Few enough for a piece of usual records to stay in the processor's cache.
-const BUCKETS_IN_A_PIECE: usize = if cfg!(test) { 2 } else { 4096 };
-/// The header and the summaries, as any LLVM writes them, fit in this.
-const FRONT: u64 = 4096;
-
-/// Gives `choose` the nameless records of each piece, and their GUIDs. It returns what it learnt, and which rows
-/// are to be in the profile, ascending. Only those rows' names are checked against their GUIDs.
+/// Gives `choose` the nameless records of each piece, and their GUIDs. It returns what it learnt,
+/// and which rows are to be in the profile, ascending. Only those rows' names are checked against
+/// their GUIDs.
 ///
 /// `None` if this is not a sound indexed file; `format::read` can then say why.
 pub(crate) fn skim<T: Send>(
-    mut file: impl Read + Seek + Send,
+    file: impl Read + Seek + Send,
     limits: &Limits,
     choose: impl Fn(Flags, &Records, &[Guid]) -> (T, Vec<usize>) + Sync,
 ) -> Option<(Profile, Vec<T>)> {
-    let size = file.seek(SeekFrom::End(0)).ok()?;
-    let file = Mutex::new(file);
-    let read = |range: Range<u64>| {
-        let (mut bytes, mut file) = (Vec::new(), file.lock().unpoisoned());
-        let length = range.end.min(size).checked_sub(range.start)?;
-        bytes.try_reserve_exact(length.try_into().ok()?).ok()?;
-        file.seek(SeekFrom::Start(range.start)).ok()?;
-        file.by_ref().take(length).read_to_end(&mut bytes).ok().map(|_| bytes)
-    };
-    let front = read(0..FRONT).filter(|front| front.starts_with(&MAGIC.to_le_bytes()))?;
-    let mut front = Cursor::new(&front);
-    let header = Header::parse(&mut front).ok()?;
-    header.parse_summaries(&mut front).ok()?;
-    let back = read(header.table..size)?;
-    let back = Cursor::starting_at(&back, header.table.try_into().ok()?);
-    let (buckets, stated) = bucket_array(back, &header).ok()?;
-
-    let first_used = |slots: &[[u8; 8]]| {
-        slots.iter().map(|&slot| u64::from_le_bytes(slot)).find(|&offset| offset != 0)
-    };
-    let mut bounds = vec![front.offset() as u64];
-    bounds.extend(buckets.chunks(BUCKETS_IN_A_PIECE).skip(1).filter_map(first_used));
-    bounds.push(header.table);
-    let ranges = bounds.is_sorted().then(|| bounds.windows(2).map(|pair| pair[0]..pair[1]))?;
+    let (file, mut contents) = Pieces::open(file, limits)?;
+    let header = &file.header;
     let pool = NamePool::default();
-    let pieces = parallel::map(ranges.collect(), |range| {
-        let bytes = read(range.clone())?;
+    let pieces = parallel::map(file.ranges.iter().collect(), |range| {
+        let mut buffer = Vec::new();
+        let piece = file.read(range, &mut buffer)?;
         let (mut records, mut names) = (Records::default(), Vec::new());
-        records.reserve(bytes.len() / 64, bytes.len() / 8).ok()?;
-        let piece = Cursor::starting_at(&bytes, range.start as usize);
-        let (items, _) = walk_items(piece, range.end, |_, item| {
+        records.reserve(piece.rest().len() / 64, piece.rest().len() / 8).ok()?;
+        let walked = walk_items(piece, range.end, |_, item| {
             read_records(&item, header.spec, &mut records)?;
             names.resize(records.len(), (item.guid, item.name));
             Ok(())
-        })
-        .ok()
-        .filter(|&(_, end)| end as u64 == range.end || range.end == header.table)?;
+        });
+        let items = file.count(range, walked.ok()?)?;
         let (learnt, rows) =
             choose(header.flags, &records, &names.iter().map(|name| name.0).collect::<Vec<_>>());
         let chosen: Vec<_> = rows.iter().map(|&row| names[row]).collect();
@@ -78,9 +47,6 @@ pub(crate) fn skim<T: Send>(
         Some((items, learnt, kept, pool.intern_all(&chosen).ok()?))
     });
 
-    let mut contents = Contents { flags: header.flags, ..Contents::default() };
-    contents.origins.insert(Origin::Indexed(header.spec.version));
-    read_trailers(back, &header, limits, &mut contents).ok()?;
     let (mut found, mut all_learnt) = (0, Vec::new());
     for piece in pieces {
         let (items, learnt, kept, names) = piece?;
@@ -91,7 +57,7 @@ pub(crate) fn skim<T: Send>(
         }
     }
     let profile = Profile { names: pool.into_table(), contents, in_file_order: true };
-    (found == stated).then_some((profile, all_learnt))
+    (found == file.items).then_some((profile, all_learnt))
 }
 
 #[cfg(test)]
