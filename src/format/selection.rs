@@ -64,22 +64,30 @@ impl<'a> Selection<'a> {
         self.names.iter().flat_map(|(_, rows)| rows.clone()).map(|row| records.get(row as usize))
     }
 
-    /// The names with these numbers and their rows, which are fetched into the processor's cache.
+    /// The names with the numbers `number(0..count)`, and their rows. Each is three scattered steps
+    /// away, so those of later names are fetched from memory meanwhile.
+    #[inline(always)]
     pub(super) fn gather(
         &self,
-        numbers: impl Iterator<Item = usize> + Clone,
-    ) -> Vec<(Name<'a>, Range<usize>)> {
-        let records = &self.profile.contents.records;
-        numbers.clone().for_each(|number| prefetch::item(&self.names, number));
-        for (name, rows) in numbers.clone().map(|number| &self.names[number]) {
-            self.profile.names.prefetch_entry(*name);
+        count: usize,
+        number: impl Fn(usize) -> usize,
+        needs_bytes: bool,
+    ) -> impl Iterator<Item = (Name<'a>, Range<usize>)> {
+        const STEP: usize = 8;
+        let (table, records) = (&self.profile.names, &self.profile.contents.records);
+        (0..count).map(move |at| {
+            let ahead = |steps: usize| number((at + steps * STEP).min(count - 1));
+            prefetch::item(&self.names, ahead(3));
+            let (name, rows) = &self.names[ahead(2)];
+            table.prefetch_entry(*name);
             records.prefetch_row(rows.start as usize);
-        }
-        let resolve = |number: usize| {
-            let (name, rows) = &self.names[number];
+            let (name, rows) = &self.names[ahead(1)];
             records.prefetch_counters(rows.start as usize);
-            (self.profile.names.get(*name), rows.start as usize..rows.end as usize)
-        };
-        numbers.map(resolve).collect()
+            if needs_bytes {
+                prefetch::slice(table.bytes(*name));
+            }
+            let (name, rows) = &self.names[number(at)];
+            (table.get(*name), rows.start as usize..rows.end as usize)
+        })
     }
 }

@@ -15,7 +15,7 @@ use crate::prefetch;
 use crate::profile::{Contents, Flags, Origin, Pseudo, Records, Trace, ValueKind};
 
 /// Items that wait while their places among the known ones are fetched from memory.
-const LOOKAHEAD: usize = 32;
+const LOOKAHEAD: usize = 64;
 
 /// A name and its records, in a bucket of the hash table.
 pub(super) struct Item<'a> {

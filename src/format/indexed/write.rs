@@ -12,8 +12,8 @@ use crate::format::version::{BitmapForm, IndexedSpec, Trailer};
 use crate::format::{binary_ids, value_block};
 use crate::limits::index32;
 use crate::names::Compression;
+use crate::parallel;
 use crate::profile::{Flags, RecordData};
-use crate::{parallel, prefetch};
 
 /// Buckets encoded in one go: few enough to stay in the processor's cache.
 const PIECE: usize = 1024;
@@ -83,9 +83,7 @@ impl Encoder<'_> {
     fn survey(&self) -> Result<(Summaries, u64)> {
         let parts = parallel::map(ranges(0..self.selection.len(), 16 * PIECE).collect(), |part| {
             let (mut summaries, mut bytes) = (Summaries::default(), 0);
-            for (name, rows) in
-                ranges(part, PIECE / 8).flat_map(|names| self.selection.gather(names))
-            {
+            for (name, rows) in self.selection.gather(part.len(), |at| part.start + at, false) {
                 bytes += 24 + name.bytes().len() as u64;
                 for record in rows.map(|row| self.selection.profile.contents.records.get(row)) {
                     summaries.add(record);
@@ -117,12 +115,12 @@ impl Encoder<'_> {
 
     fn piece(&self, buckets: &Buckets, range: Range<usize>) -> Result<Piece> {
         let placed = buckets.names_in(range.clone());
-        let items = self.selection.gather(placed.iter().map(|&(_, name)| name as usize));
-        items.iter().for_each(|(name, _)| prefetch::slice(name.bytes()));
-        let mut piece =
-            Piece { bytes: Vec::with_capacity(384 * items.len()), starts: vec![None; range.len()] };
+        let mut items = self.selection.gather(placed.len(), |at| placed[at].1 as usize, true);
+        let mut piece = Piece {
+            bytes: Vec::with_capacity(384 * placed.len()),
+            starts: vec![None; range.len()],
+        };
         let out = &mut piece.bytes;
-        let mut items = items.into_iter();
         for bucket in placed.chunk_by(|a, b| a.0 == b.0) {
             piece.starts[bucket[0].0 - range.start] = Some(out.len());
             let count = u16::try_from(bucket.len()).map_err(|_| {
