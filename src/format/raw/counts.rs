@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::layout::{Extent, RawRecord};
 use super::segment::Segment;
+use crate::bytes::ByteOrder;
 use crate::error::{Error, Result};
 use crate::format::Reader;
 use crate::guid::Guid;
@@ -36,14 +37,23 @@ impl<'s, 'a> Counts<'s, 'a> {
         records: &mut Records,
     ) -> Result<Self> {
         let (bytes, order) = (segment.counters.rest(), segment.layout.machine.order);
-        let base = match segment.counter_size() {
-            1 => records.store_counters(bytes.iter().map(|&byte| u64::from(byte == 0)))?,
-            _ => records
-                .store_counters(bytes.as_chunks::<8>().0.iter().map(|word| order.uint(word)))?,
+        let (words, mut union) = (bytes.as_chunks::<8>().0.iter(), 0);
+        let mut note = |count: u64| {
+            union |= count;
+            count
         };
-        let counters = records.stored_counters(base..base + bytes.len() / segment.counter_size());
-        let union = counters.iter().fold(0, |bits, count| bits | count);
-        let stored = counters.len() + segment.bitmaps.rest().len() + segment.records().len();
+        let base = match (segment.counter_size(), order) {
+            (1, _) => records.store_counters(bytes.iter().map(|&byte| u64::from(byte == 0))),
+            (_, ByteOrder::Little) => {
+                records.store_counters(words.map(|&word| note(u64::from_le_bytes(word))))
+            }
+            (_, ByteOrder::Big) => {
+                records.store_counters(words.map(|&word| note(u64::from_be_bytes(word))))
+            }
+        }?;
+        let stored = bytes.len() / segment.counter_size()
+            + segment.bitmaps.rest().len()
+            + segment.records().len();
         Ok(Counts {
             segment,
             base,

@@ -7,6 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::binary_ids;
 use crate::format::value_block::ValueBlock;
 use crate::format::version::{HeaderField, RawSpec};
+use crate::prefetch;
 use crate::profile::{Flags, ValueKind};
 
 /// Sections keep their offsets in the file. Those at and after a cut are short or empty.
@@ -136,6 +137,7 @@ impl<'a> Segment<'a> {
     #[inline(always)]
     pub(super) fn record(&self, index: usize) -> RawRecord {
         let (layout, start) = (&self.layout, index * self.layout.size);
+        prefetch::item(self.records.rest(), start + 2048);
         let base = if layout.is_relative { start as u64 } else { 0 };
         let resolve = |pointer: &mut u64, delta: u64| {
             *pointer = layout.machine.wrap(pointer.wrapping_add(base).wrapping_sub(delta));
