@@ -1,21 +1,34 @@
 //! Data parallelism that falls back to plain loops without the `parallel` feature.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LockResult, PoisonError};
 
 #[cfg(feature = "parallel")]
 use rayon::prelude::*;
 
+static USES_POOL: AtomicBool = AtomicBool::new(cfg!(feature = "parallel"));
+
+/// From now on, all work stays on the thread that asks for it.
+pub(crate) fn do_without_pool() {
+    USES_POOL.store(false, Ordering::Relaxed);
+}
+
+fn uses_pool() -> bool {
+    USES_POOL.load(Ordering::Relaxed)
+}
+
 pub(crate) fn threads() -> usize {
     #[cfg(feature = "parallel")]
-    return rayon::current_num_threads();
-    #[cfg(not(feature = "parallel"))]
+    if uses_pool() {
+        return rayon::current_num_threads();
+    }
     1
 }
 
 /// Maps `items` in order.
 pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, f: impl Fn(T) -> U + Sync + Send) -> Vec<U> {
     #[cfg(feature = "parallel")]
-    if items.len() > 1 {
+    if items.len() > 1 && uses_pool() {
         return items.into_par_iter().map(f).collect();
     }
     items.into_iter().map(f).collect()
@@ -26,9 +39,22 @@ pub(crate) fn join<A: Send, B: Send>(
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
     #[cfg(feature = "parallel")]
-    return rayon::join(a, b);
-    #[cfg(not(feature = "parallel"))]
+    if uses_pool() {
+        return rayon::join(a, b);
+    }
     (a(), b())
+}
+
+/// Runs `here` on this thread while `elsewhere` runs on another.
+fn beside<T>(elsewhere: impl FnOnce() + Send, here: impl FnOnce() -> T) -> T {
+    #[cfg(feature = "parallel")]
+    if uses_pool() {
+        return rayon::in_place_scope(|scope| {
+            scope.spawn(|_| elsewhere());
+            here()
+        });
+    }
+    (here(), elsewhere()).0
 }
 
 /// Feeds `consume` with the result of `produce` for each item, in order and on this thread, while
@@ -41,15 +67,8 @@ pub(crate) fn pipeline<'a, T: Sync + 'a, U: Send, E>(
     let mut ready = Vec::new();
     for round in rounds {
         let mut next = Vec::new();
-        let mut produce_next = || next = map(round.iter().collect(), &produce);
-        let consume_ready = || ready.into_iter().try_for_each(&mut consume);
-        #[cfg(feature = "parallel")]
-        rayon::in_place_scope(|scope| {
-            scope.spawn(|_| produce_next());
-            consume_ready()
-        })?;
-        #[cfg(not(feature = "parallel"))]
-        consume_ready().map(|()| produce_next())?;
+        let produce_next = || next = map(round.iter().collect(), &produce);
+        beside(produce_next, || ready.into_iter().try_for_each(&mut consume))?;
         ready = next;
     }
     ready.into_iter().try_for_each(consume)
@@ -57,7 +76,7 @@ pub(crate) fn pipeline<'a, T: Sync + 'a, U: Send, E>(
 
 pub(crate) fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
     #[cfg(feature = "parallel")]
-    if items.len() > 1 << 15 {
+    if items.len() > 1 << 15 && uses_pool() {
         return items.par_sort_unstable_by_key(key);
     }
     items.sort_unstable_by_key(key);

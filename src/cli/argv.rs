@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Arg, Command};
 
-use super::input::{os_string, read_text};
+use super::input::{decode_text, os_string};
 use super::report::{InFile, Result};
 use crate::error::Error;
 
@@ -96,7 +96,8 @@ impl Expansion {
             self.arguments.push(argument);
             return Ok(());
         };
-        let text = read_text(file.as_ref())?;
+        // Not `input::read`, which may use the pool of threads that the arguments have yet to size.
+        let text = std::fs::read(&file).and_then(|bytes| decode_text(&bytes)).in_file(&file)?;
         self.files += 1;
         self.bytes += text.len();
         if depth >= MAX_NESTING

@@ -27,9 +27,37 @@ pub(super) fn read_into(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
         super::progress::end();
         io::stdin().read_to_end(buffer)
     } else {
-        File::open(path)?.read_to_end(buffer)
+        let mut file = File::open(path)?;
+        #[cfg(unix)]
+        read_large_start(&mut file, buffer)?;
+        file.read_to_end(buffer)
     }
     .map(drop)
+}
+
+/// Reads as much as a large file has now, on all threads: touching new memory takes longer than the
+/// copy. Leaves `buffer` empty if that would not pay or does not work out.
+#[cfg(unix)]
+fn read_large_start(file: &mut File, buffer: &mut Vec<u8>) -> io::Result<()> {
+    use std::io::Seek;
+    use std::os::unix::fs::FileExt;
+    const PIECE: usize = 8 << 20;
+
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(0);
+    if size < buffer.capacity().max(4 * PIECE) {
+        return Ok(());
+    }
+    *buffer = Vec::new();
+    // `vec!` gives untouched zeros, but aborts if there is no memory.
+    Vec::<u8>::new().try_reserve_exact(size)?;
+    *buffer = vec![0; size];
+    let pieces = buffer.chunks_mut(PIECE).zip((0..).step_by(PIECE)).collect();
+    let outcomes =
+        crate::parallel::map(pieces, |(piece, offset)| file.read_exact_at(piece, offset));
+    if outcomes.iter().any(Result::is_err) {
+        buffer.clear();
+    }
+    file.seek(io::SeekFrom::Start(buffer.len() as u64)).map(drop)
 }
 
 /// The file, if it is one that can be read in any order and more than once.
@@ -63,4 +91,14 @@ pub(super) fn os_string(bytes: &[u8]) -> OsString {
     return std::os::unix::ffi::OsStringExt::from_vec(bytes.to_vec());
     #[cfg(not(unix))]
     String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+#[test]
+fn a_large_file_is_read_as_a_small_one_is() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let contents = Vec::from_iter(0..251).repeat(140_000);
+    std::fs::write(&file, &contents).unwrap();
+    let mut buffer = vec![1];
+    read_into(file.path(), &mut buffer).unwrap();
+    assert!(buffer == contents);
 }

@@ -16,6 +16,7 @@ mod repair;
 mod report;
 mod sample;
 mod show;
+mod threads;
 mod verify;
 
 use std::process::ExitCode;
@@ -57,6 +58,10 @@ impl Cli {
             Some(bytes) => Limits::default().max_inflated_bytes(bytes),
             None => Limits::default(),
         };
+        threads::start_pool(match &self.command {
+            Command::Merge(args) => args.threads(),
+            _ => threads::count(None),
+        })?;
         match self.command {
             Command::Merge(args) => args.run(&limits),
             Command::Show(args) => args.run(&limits),

@@ -335,3 +335,11 @@ fn renaming_gives_an_md5_profile_its_names_back() {
     hashed.rename(|name| named.name(name.guid).bytes.map(Vec::from)).unwrap();
     assert_eq!(text(&hashed), text(&named));
 }
+
+#[test]
+fn text_never_starts_with_a_binary_magic_number() {
+    let mut profile = parse("main:1:1\n").unwrap();
+    let magic = encode(&profile, form(Format::Binary)).unwrap()[..9].to_vec();
+    profile.rename(|_| Some(magic.clone())).unwrap();
+    assert_eq!(encode(&profile, form(Format::Text)).unwrap_err().kind(), ErrorKind::Incompatible);
+}

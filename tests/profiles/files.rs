@@ -199,6 +199,18 @@ mod unix {
         assert_eq!(shell(&scratch, r#"ulimit -n 8; "$0" merge -j 4 --text d"#).ok(), times(10_000));
     }
 
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn threads_that_the_system_refuses_are_done_without() {
+        let scratch = Scratch::new();
+        scratch.write("in", PROFILE);
+        for limit in ["ulimit -v 300000", "export RUST_MIN_STACK=1000000000000000"] {
+            let script =
+                format!(r#"{limit}; "$0" merge -j 256 in in -o out && "$0" merge --text out"#);
+            assert_eq!(shell(&scratch, &script).ok(), times(2));
+        }
+    }
+
     /// Runs a command on a pseudo-terminal.
     #[cfg(target_os = "linux")]
     fn on_terminal(scratch: &Scratch, command: &str) -> String {

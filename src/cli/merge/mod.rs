@@ -124,10 +124,6 @@ impl Args {
                 .help("use llvm-profdata for memory profiles")
                 .into());
         }
-        if let Some(threads @ 1..) = self.num_threads {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(self.threads()));
-            pool.build_global().map_err(std::io::Error::other)?;
-        }
         if let Some(directory) = &self.watch.watch {
             #[cfg(unix)]
             return watch::run(&self, directory, limits);
@@ -150,9 +146,6 @@ impl Args {
     }
 
     pub(super) fn threads(&self) -> usize {
-        /// More would only cost memory, and could exhaust the system's threads.
-        const MOST: usize = 256;
-        let processors = || std::thread::available_parallelism().map_or(1, usize::from);
-        self.num_threads.filter(|&threads| threads > 0).unwrap_or_else(processors).min(MOST)
+        super::threads::count(self.num_threads)
     }
 }

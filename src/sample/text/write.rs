@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::read::{call_site, counted};
 use super::{ATTRIBUTES, CHECKSUM, FLAT, VTABLES};
 use crate::error::{Error, Result, quoted};
-use crate::sample::{Function, NameOrder, SampleProfile, Samples, Target};
+use crate::sample::{Function, NameOrder, SampleProfile, Samples, Target, binary};
 
 pub(in crate::sample) fn write(
     profile: &SampleProfile,
@@ -39,7 +39,9 @@ fn reads_back(name: &[u8], in_contexts: bool) -> bool {
     let ends_early = memchr::memchr2(b'\n', b'\r', name).is_some()
         || words().take(others).any(|word| counted(word).is_some())
         || in_contexts && (words().any(|word| word == b"@") || call_site(name).is_some());
+    let passes_for_another_format = name.contains(&0) || binary::format_of(name).is_some();
     name.first().is_some_and(|first| !first.is_ascii_whitespace())
+        && !passes_for_another_format
         && !starts_another_line
         && !ends_early
 }
