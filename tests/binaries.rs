@@ -134,6 +134,7 @@ fn what_cannot_be_read_is_named() {
         scratch.write("file", bytes);
         scratch.pgokit(&["names", "list", "file"])
     };
+    scratch.pgokit(&["show", &object("elf64-le")]).fails(&["object file, not a profile"]);
     let cut = fs::read(object("elf64-le")).unwrap()[..3000].to_vec();
     list(&cut).fails(&["file: damaged object file"]);
     list(&archive(&[("cut.o", cut)])).fails(&["member `cut.o`: damaged"]);

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::report::{self, InFile, Result};
 use super::{input, output};
+use crate::binary::is_binary;
 use crate::error::Error;
 use crate::sample::is_sample_profile;
 use crate::{IndexedVersion, Limits, LlvmRelease, Profile, Warning, WriteOptions, format};
@@ -29,6 +30,10 @@ pub(super) fn load_in_file_order(path: &Path, limits: &Limits) -> Result<Profile
 
 /// Replaces the error for `bytes` if they are sound, but something else.
 pub(super) fn explain(error: Error, bytes: &[u8]) -> Error {
+    if is_binary(bytes) {
+        return Error::malformed("this is a program or object file, not a profile")
+            .help("an instrumented program writes a .profraw file when it runs");
+    }
     if !is_sample_profile(bytes) {
         return error;
     }
