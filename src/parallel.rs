@@ -29,9 +29,20 @@ pub(crate) fn threads() -> usize {
 pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, f: impl Fn(T) -> U + Sync + Send) -> Vec<U> {
     #[cfg(feature = "parallel")]
     if items.len() > 1 && uses_pool() {
-        return items.into_par_iter().map(f).collect();
+        // Left to itself, rayon ends with one thread on a long run and the others idle.
+        let longest_run = items.len().div_ceil(64 * threads());
+        return items.into_par_iter().with_max_len(longest_run).map(f).collect();
     }
     items.into_iter().map(f).collect()
+}
+
+/// The values of `f`, which is quick, for `0..count`.
+pub(crate) fn tabulate<T: Send>(count: usize, f: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    #[cfg(feature = "parallel")]
+    if count > 1 << 15 && uses_pool() {
+        return (0..count).into_par_iter().map(f).collect();
+    }
+    (0..count).map(f).collect()
 }
 
 pub(crate) fn join<A: Send, B: Send>(

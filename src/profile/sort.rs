@@ -20,14 +20,11 @@ struct Item<'a> {
 
 impl Records {
     pub(crate) fn sort(&mut self, names: &NameTable) {
-        let item = |(row, at): (&super::records::Row, u32)| Item {
-            key: 0,
-            name: names.bytes(row.name),
-            row: at,
-        };
-        let mut items: Vec<Item> = self.rows.iter().zip(0..).map(item).collect();
+        let item =
+            |row: usize| Item { key: 0, name: names.bytes(self.rows[row].name), row: row as u32 };
+        let mut items = parallel::tabulate(self.rows.len(), item);
         self.sort_from(0, &mut items);
-        self.rows = items.iter().map(|item| self.rows[item.row as usize]).collect();
+        self.rows = parallel::tabulate(items.len(), |at| self.rows[items[at].row as usize]);
     }
 
     /// Sorts items whose names, padded with zeros, are equal in their first `depth` bytes.

@@ -12,9 +12,13 @@ use crate::error::{Error, Result, quoted};
 use crate::format::Reader;
 use crate::format::value_block::ValueBlock;
 use crate::guid::Guid;
-use crate::names::{NameId, NameTable, codec};
+use crate::names::{ChunkNames, NameId, NameTable, codec};
+use crate::parallel;
 use crate::profile::{Contents, Flags, Origin, Records, Trace, ValueKind};
 use crate::warning::Warning;
+
+/// With this many records, the counters are worth a thread of their own.
+const PARALLEL_RECORDS: usize = if cfg!(test) { 8 } else { 100_000 };
 
 /// A segment that was read whole.
 pub(crate) struct NamedSegment<'s, 'a> {
@@ -106,12 +110,26 @@ impl<'a> FileReader<'_, '_, 'a> {
         if correlated.follows_marker && segment.records.is_empty() {
             segment.skip_marker_padding();
         }
-        let names = self.read_names(&segment, &correlated.names, is_cut)?;
+        let mut chunks = Vec::new();
+        if let Err(error) = codec::find_chunks(segment.names, self.reader.limits, &mut chunks) {
+            self.forgive_unless(is_cut, error)?;
+        }
 
-        let first_row = self.contents.records.len();
-        let own_records = segment.records().len();
-        self.contents.records.reserve(own_records + correlated.records.len(), 0)?;
-        let counts = Counts::store(&segment, self.reader, &mut self.contents.records)?;
+        let (first_row, own_records) = (self.contents.records.len(), segment.records().len());
+        let (reader, records) = (&*self.reader, &mut self.contents.records);
+        let intern_names = || {
+            reader.pool.expect(own_records);
+            reader.pool.intern_chunks(chunks)
+        };
+        let mut store_counts = || {
+            records.reserve(own_records + correlated.records.len(), 0)?;
+            Counts::store(&segment, reader, records)
+        };
+        let (chunks, counts) = match own_records >= PARALLEL_RECORDS {
+            true => parallel::join(intern_names, store_counts),
+            false => (intern_names(), store_counts()),
+        };
+        let (names, counts) = (self.segment_names(chunks, &correlated.names)?, counts?);
         let addresses = OnceCell::new();
         let mut parts =
             Parts { segment: &segment, names, counts, addresses, is_cut, has_values: !is_cut };
@@ -189,20 +207,14 @@ impl<'a> FileReader<'_, '_, 'a> {
         contents.origins.insert(Origin::Raw(segment.spec.version));
     }
 
-    fn read_names(
+    fn segment_names(
         &mut self,
-        segment: &Segment<'_>,
+        chunks: Vec<Result<ChunkNames>>,
         correlated: &NameTable,
-        is_cut: bool,
     ) -> Result<SegmentNames> {
         let pool = self.reader.pool;
-        let mut chunks = Vec::new();
-        if let Err(error) = codec::find_chunks(segment.names, self.reader.limits, &mut chunks) {
-            self.forgive_unless(is_cut, error)?;
-        }
-        pool.expect(segment.records().len());
         let mut names = Vec::new();
-        for chunk in pool.intern_chunks(chunks) {
+        for chunk in chunks {
             match chunk {
                 Ok(chunk) => names.push(chunk),
                 Err(error) => self.reader.forgive(error, |_| {})?,
