@@ -76,10 +76,10 @@ mod order;
 mod overlap;
 #[cfg(feature = "cli")]
 mod rename;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 mod sample;
 
-#[cfg(any(fuzzing, all(test, feature = "cli")))]
+#[cfg(all(any(fuzzing, test), feature = "cli"))]
 #[doc(hidden)]
 pub mod fuzzing;
 

@@ -6,7 +6,7 @@ use std::sync::{LockResult, PoisonError};
 #[cfg(feature = "parallel")]
 use rayon::prelude::*;
 
-static USES_POOL: AtomicBool = AtomicBool::new(cfg!(feature = "parallel"));
+static USES_POOL: AtomicBool = AtomicBool::new(cfg!(all(feature = "parallel", not(fuzzing))));
 
 /// From now on, all work stays on the thread that asks for it.
 pub(crate) fn do_without_pool() {

@@ -1,9 +1,11 @@
 //! What the targets in tests/fuzz do with an input. Each panics if a promise is broken.
 
 mod instr;
+mod programs;
 mod samples;
 
 pub use instr::{indexed, instr_round_trip, raw, text};
+pub use programs::{binary, program};
 pub use samples::{sample_binary, sample_gcc, sample_round_trip, sample_text};
 
 use crate::{Compression, Guid, Limits, NameTable};

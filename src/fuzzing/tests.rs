@@ -14,8 +14,10 @@ fn the_seeds_keep_every_promise() {
         sample_binary,
         sample_gcc,
         sample_round_trip,
+        binary,
+        program,
     ];
-    for directory in ["llvm-9", "llvm-19", "llvm-23", "sample"] {
+    for directory in ["llvm-9", "llvm-19", "llvm-23", "sample", "objects", "layout"] {
         let directory = format!("{}/testdata/{directory}", env!("CARGO_MANIFEST_DIR"));
         for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
             println!("{}", path.display());

@@ -4,26 +4,26 @@ mod buckets;
 mod header;
 mod item_names;
 mod known_items;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 mod lookup;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 mod pieces;
 mod read;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 mod skim;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 mod verify;
 mod write;
 
 pub(crate) use known_items::{ItemKey, KnownItems};
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 pub(crate) use lookup::Lookup;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 pub(crate) use pieces::read_in_pieces;
 pub(super) use read::read;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 pub(crate) use skim::skim;
-#[cfg(any(feature = "cli", fuzzing))]
+#[cfg(feature = "cli")]
 pub(crate) use verify::verify;
 pub(super) use write::write;
 
