@@ -115,9 +115,11 @@ fn raw_files_of_every_version_width_and_byte_order() {
 
 #[test]
 fn names_that_text_cannot_hold_are_refused() {
-    for name in ["two\nlines", " indented", "#comment", "** External Symbol **"] {
+    let raw_magic = b"\x81rforpl\xff";
+    for name in [&b"two\nlines"[..], b" indented", b"#comment", b"** External Symbol **", raw_magic]
+    {
         let mut builder = ProfileBuilder::new(Instrumentation::FrontEnd);
-        builder.add_function(name.as_bytes(), 1.into(), &[1]).unwrap();
+        builder.add_function(name, 1.into(), &[1]).unwrap();
         let (profile, mut out) = (builder.finish().0, Vec::new());
         assert_eq!(
             profile.write(&mut out, &WriteOptions::text()).unwrap_err().kind(),

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use super::{HASH_COMMENT, UNKNOWN_TARGET};
 use crate::error::{Error, Result, quoted};
+use crate::format::Form;
 use crate::format::selection::Selection;
 use crate::guid::Guid;
 use crate::profile::{Flags, Record, ValueKind};
@@ -79,6 +80,8 @@ fn check_name(name: &[u8]) -> Result<()> {
         "it starts or ends with white space"
     } else if name.starts_with(b"#") {
         "it would be a comment"
+    } else if !name.is_ascii() && Form::of(&[name, b"\n"].concat()).ok() != Some(Form::Text) {
+        "a file that starts with it would not be taken for text"
     } else if name == UNKNOWN_TARGET {
         "it stands for an unknown target"
     } else {
