@@ -171,3 +171,13 @@ pub(crate) fn put_uleb128(out: &mut Vec<u8>, value: u64) {
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// The positions of the bits that are set, lowest first.
+#[inline(always)]
+pub(crate) fn ones(mut set: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}

@@ -126,14 +126,21 @@ impl Hashes {
                 hashes.has_rust = true;
             } else if hash > LOW_BITS {
                 hashes.has_top_bits = true;
-                let mut same_name = profile.lookup(record.name().guid()).take(16);
-                hashes.has_both_forms |=
-                    same_name.any(|twin| u64::from(twin.function_hash()) == hash & LOW_BITS);
             } else if is_packed(hash) {
                 hashes.has_doubtful |= hash >> 54 != 0;
             } else if hashes.clear_digests.len() < CONCLUSIVE_DIGESTS {
                 hashes.clear_digests.insert(hash);
             }
+        }
+        if hashes.has_top_bits {
+            let records =
+                profile.records().filter(|record| !record.name().bytes().starts_with(b"_R"));
+            let (whole, cut): (Vec<_>, Vec<_>) = records
+                .map(|record| (record.data.name, u64::from(record.function_hash())))
+                .partition(|&(_, hash)| hash > LOW_BITS);
+            let cut = BTreeSet::from_iter(cut);
+            hashes.has_both_forms =
+                whole.iter().any(|&(name, hash)| cut.contains(&(name, hash & LOW_BITS)));
         }
         hashes
     }

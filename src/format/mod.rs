@@ -19,7 +19,7 @@ pub use write::WriteOptions;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::names::NamePool;
-use crate::profile::Profile;
+use crate::profile::{Order, Profile};
 
 const MEMPROF_MAGIC: u64 = 0xff6d_7072_6f66_7281;
 
@@ -96,5 +96,5 @@ fn read_with(
     let mut reader = Reader::new(&pool, limits).correlating(correlator);
     reader.allows_absurd_counts = allows_absurd_counts;
     let contents = reader.read(bytes)?;
-    Ok(Profile { names: pool.into_table(), contents, in_file_order: true })
+    Ok(Profile { names: pool.into_table(), contents, order: Order::OfFile })
 }

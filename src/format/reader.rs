@@ -1,11 +1,10 @@
 //! What the readers of all forms need, and how they treat damage.
 
-use super::indexed::{ItemKey, KnownItems};
 use super::raw::Correlator;
 use super::{Form, indexed, raw, text};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::names::{NameId, NamePool};
+use crate::names::NamePool;
 use crate::profile::Contents;
 use crate::warning::Warning;
 
@@ -30,9 +29,6 @@ pub(crate) struct Reader<'a> {
     pub(super) limits: &'a Limits,
     pub(super) correlator: Option<&'a dyn Correlator>,
     pub(super) allows_absurd_counts: bool,
-    pub(super) known_items: Option<&'a KnownItems>,
-    /// What to add to `known_items` once the input is committed.
-    pub(crate) new_items: Vec<(ItemKey, NameId)>,
     /// Present when salvaging. Otherwise any fault refuses the whole input.
     pub(crate) losses: Option<Losses>,
     pub(crate) warnings: Vec<Warning>,
@@ -45,8 +41,6 @@ impl<'a> Reader<'a> {
             limits,
             correlator: None,
             allows_absurd_counts: false,
-            known_items: None,
-            new_items: Vec::new(),
             losses: None,
             warnings: Vec::new(),
         }
@@ -57,12 +51,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn salvaging(self) -> Reader<'a> {
-        Reader { losses: Some(Losses::default()), known_items: None, ..self }
-    }
-
-    /// Leaves out the records that add nothing to a merge which has `known_items`.
-    pub(crate) fn knowing(self, known_items: Option<&'a KnownItems>) -> Reader<'a> {
-        Reader { known_items, ..self }
+        Reader { losses: Some(Losses::default()), ..self }
     }
 
     pub(crate) fn read(&mut self, bytes: &[u8]) -> Result<Contents> {

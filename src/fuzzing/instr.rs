@@ -4,9 +4,8 @@ use std::io::Cursor;
 use std::num::NonZeroU64;
 
 use super::limits;
-use crate::format::indexed::{Lookup, read_in_pieces, skim, verify};
-use crate::format::{self, Form, Reader, raw};
-use crate::names::NamePool;
+use crate::format::indexed::{Lookup, skim, verify};
+use crate::format::{self, Form, raw};
 use crate::{
     ErrorKind, Guid, IndexedVersion, Merger, Profile, Record, ValueCount, ValueKind, WriteOptions,
 };
@@ -41,11 +40,7 @@ pub fn indexed(bytes: &[u8]) {
     if let Some((skimmed, _)) = skimmed {
         assert_same_records(&skimmed, &format::read(bytes, &limits()).unwrap(), |_, entry| entry);
     }
-    let pool = NamePool::default();
-    if let Some(contents) = read_in_pieces(Cursor::new(bytes), &mut Reader::new(&pool, &limits())) {
-        let pieced = Profile { names: pool.into_table(), contents, in_file_order: true };
-        assert_same_records(&pieced, &format::read(bytes, &limits()).unwrap(), |_, entry| entry);
-    }
+    shards(bytes);
     if let Ok(profile) = format::read(bytes, &limits()) {
         let is_sound = verify(bytes, &profile).is_ok();
         for name in profile.records().map(|record| record.name()) {
@@ -54,6 +49,17 @@ pub fn indexed(bytes: &[u8]) {
         }
     }
     merge(&[bytes; 2]);
+}
+
+/// Summing by slices takes only what `add` does, and gives the same.
+fn shards(bytes: &[u8]) {
+    let inputs = [(bytes.to_vec(), ONCE), (bytes.to_vec(), THRICE)];
+    let mut merger = Merger::with_limits(limits());
+    let Some((sliced, warnings)) = merger.sum_shards(&inputs, |_| || {}) else { return };
+    inputs.iter().for_each(|(bytes, weight)| merger.add(bytes, *weight).unwrap());
+    let plain = merger.finish();
+    assert_same_records(&sliced.sorted(), &plain.0, |_, entry| entry);
+    assert_eq!(warnings, plain.1);
 }
 
 /// Text is read, merged and salvaged.

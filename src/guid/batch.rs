@@ -1,9 +1,12 @@
 //! MD5 of sixteen names at a time, one per SIMD lane. A lane that finishes takes the next name.
 
+use std::hint::select_unpredictable;
+
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u32x16};
+use fearless_simd::{Level, dispatch, u32x4, u32x16};
 
 use super::Guid;
+use crate::bytes::ones;
 
 const LANES: usize = 16;
 const BLOCK: usize = 64;
@@ -34,64 +37,107 @@ pub(super) fn guids(count: usize, name_at: NameAt<'_, '_>) -> Vec<Guid> {
     guids_on(Level::new(), count, name_at)
 }
 
-#[derive(Clone, Copy)]
+/// A name under way. Its blocks are picked with no branch, since none could be predicted.
 struct Lane<'n> {
     index: usize,
     name: &'n [u8],
     consumed: usize,
+    /// The name's last bytes up to `BLOCK`, and from there the padding and the length.
+    ending: [u8; 3 * BLOCK],
 }
 
-impl Lane<'_> {
+impl<'n> Lane<'n> {
+    #[inline(always)]
+    fn start(&mut self, index: usize, name: &'n [u8]) {
+        (self.index, self.name, self.consumed) = (index, name, 0);
+        match name.last_chunk::<BLOCK>() {
+            Some(last) => self.ending[..BLOCK].copy_from_slice(last),
+            None => self.ending[BLOCK - name.len()..BLOCK].copy_from_slice(name),
+        }
+        self.ending[BLOCK..].fill(0);
+        self.ending[BLOCK] = 0x80;
+        let end = BLOCK + (name.len() + 9).next_multiple_of(BLOCK) - name.len();
+        self.ending[end - 8..end].copy_from_slice(&(name.len() as u64 * 8).to_le_bytes());
+    }
+
     /// Whether the last block given out held the length, which needs 9 bytes after the name.
+    #[inline(always)]
     fn is_done(&self) -> bool {
         self.consumed >= self.name.len() + 9
     }
 
-    fn next_block(&mut self) -> [u8; BLOCK] {
-        let rest = self.name.get(self.consumed..);
+    #[inline(always)]
+    fn next_block(&mut self) -> &[u8; BLOCK] {
+        let (start, length) = (self.consumed, self.name.len());
         self.consumed += BLOCK;
-        if let Some(whole) = rest.and_then(<[u8]>::first_chunk) {
-            return *whole;
-        }
-        let mut block = [0; BLOCK];
-        if let Some(tail) = rest {
-            block[..tail.len()].copy_from_slice(tail);
-            block[tail.len()] = 0x80;
-        }
-        if self.is_done() {
-            block[BLOCK - 8..].copy_from_slice(&(self.name.len() as u64 * 8).to_le_bytes());
-        }
-        block
+        // A lane that has no name left to take goes on with any bytes.
+        let in_ending = (BLOCK + start).wrapping_sub(length).min(2 * BLOCK);
+        let (bytes, at) = select_unpredictable(
+            self.consumed <= length,
+            (self.name, start),
+            (&self.ending[..], in_ending),
+        );
+        bytes[at..].first_chunk().expect("a block lies within the name or within its ending")
     }
 }
 
 fn guids_on(level: Level, count: usize, name_at: NameAt<'_, '_>) -> Vec<Guid> {
     let mut guids = vec![Guid(0); count];
-    let mut waiting = (0..count).map(|index| Lane { index, name: name_at(index), consumed: 0 });
-    let mut lanes: [Option<Lane>; LANES] = std::array::from_fn(|_| waiting.next());
-    let mut state = INITIAL_STATE.map(|word| [word; LANES]);
-    let mut words = [[0; LANES]; 16];
-    while lanes.iter().any(Option::is_some) {
-        for (at, lane) in lanes.iter_mut().enumerate() {
-            let Some(lane) = lane else { continue };
-            for (column, word) in words.iter_mut().zip(lane.next_block().as_chunks().0) {
-                column[at] = u32::from_le_bytes(*word);
-            }
-        }
-        dispatch!(level, simd => compress(simd, &mut state, &words));
-        for (at, slot) in lanes.iter_mut().enumerate() {
-            let Some(lane) = slot.filter(Lane::is_done) else { continue };
-            guids[lane.index] = Guid(u64::from(state[0][at]) | u64::from(state[1][at]) << 32);
-            for (column, word) in state.iter_mut().zip(INITIAL_STATE) {
-                column[at] = word;
-            }
-            *slot = waiting.next();
-        }
-    }
+    dispatch!(level, simd => hash_all(simd, &mut guids, name_at));
     guids
 }
 
-// Inlined so that it is compiled once for each instruction set that `dispatch!` can choose.
+// These are inlined so that they are compiled once for each instruction set that `dispatch!` can choose.
+
+#[inline(always)]
+fn hash_all<S: Simd>(simd: S, guids: &mut [Guid], name_at: NameAt<'_, '_>) {
+    let idle = |_| Lane { index: 0, name: &[], consumed: 0, ending: [0; 3 * BLOCK] };
+    let mut lanes: [Lane; LANES] = std::array::from_fn(idle);
+    let (mut state, mut words) = ([[0; LANES]; 4], [[0; LANES]; 16]);
+    let mut waiting = 0..guids.len();
+    // Both have a bit for each lane.
+    let (mut busy, mut free) = (0, (1 << LANES) - 1);
+    loop {
+        for (at, index) in ones(free).zip(&mut waiting) {
+            lanes[at].start(index, name_at(index));
+            state.iter_mut().zip(INITIAL_STATE).for_each(|(column, word)| column[at] = word);
+            busy |= 1 << at;
+        }
+        if busy == 0 {
+            return;
+        }
+        for (first, [a, b, c, d]) in (0..).step_by(4).zip(lanes.as_chunks_mut().0) {
+            let blocks = [a.next_block(), b.next_block(), c.next_block(), d.next_block()];
+            transpose(simd, blocks, &mut words, first);
+        }
+        compress(simd, &mut state, &words);
+        free = busy & (0..LANES).fold(0, |done, at| done | u32::from(lanes[at].is_done()) << at);
+        busy ^= free;
+        for at in ones(free) {
+            guids[lanes[at].index] = Guid(u64::from(state[0][at]) | u64::from(state[1][at]) << 32);
+        }
+    }
+}
+
+/// Puts the words of four blocks in the lanes from `first` on.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, blocks: [&[u8; BLOCK]; 4], words: &mut [Column; 16], first: usize) {
+    for (quarter, columns) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+        let mut rows = [u32x4::splat(simd, 0); 4];
+        for (row, block) in rows.iter_mut().zip(blocks) {
+            let bytes = &block.as_chunks().0[4 * quarter..][..4];
+            *row = u32x4::from_slice(simd, &[0, 1, 2, 3].map(|at| u32::from_le_bytes(bytes[at])));
+        }
+        for _ in 0..2 {
+            let ((a, b), (c, d)) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
+            rows = [a, b, c, d];
+        }
+        for (row, column) in rows.iter().zip(columns) {
+            row.store_slice(&mut column[first..first + 4]);
+        }
+    }
+}
+
 #[inline(always)]
 fn compress<S: Simd>(simd: S, state: &mut [Column; 4], words: &[Column; 16]) {
     let mut a = u32x16::from_slice(simd, &state[0]);

@@ -28,7 +28,12 @@ impl Guid {
     /// assert_eq!(Guid::of_each(&["a", "b"]), [Guid::of(b"a"), Guid::of(b"b")]);
     /// ```
     pub fn of_each<N: AsRef<[u8]>>(names: &[N]) -> Vec<Guid> {
-        batch::guids(names.len(), &|index| names[index].as_ref())
+        Guid::tabulate(names.len(), &|index| names[index].as_ref())
+    }
+
+    /// The GUIDs of the names `name_at(0..count)`.
+    pub(crate) fn tabulate<'n>(count: usize, name_at: &dyn Fn(usize) -> &'n [u8]) -> Vec<Guid> {
+        batch::guids(count, name_at)
     }
 }
 

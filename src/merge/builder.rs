@@ -130,7 +130,8 @@ impl ProfileBuilder {
         total
             .add(None, self.contents, NonZeroU64::MIN)
             .expect("a first input fits and clashes with nothing");
-        total.finish(self.names)
+        let (profile, warnings) = total.finish(self.names);
+        (profile.sorted(), warnings)
     }
 }
 

@@ -6,49 +6,19 @@ use std::num::NonZeroU64;
 
 use hashbrown::HashMap;
 
+use super::folded::{Folded, Trouble};
 use super::site_totals::SiteTotals;
-use crate::error::{Result, quoted};
-use crate::names::{NameId, NameTable};
+use crate::error::Result;
+use crate::names::NameId;
 use crate::prefetch;
 use crate::profile::{FunctionHash, MAX_COUNT, Pseudo, RecordData, Records, ValueCount, ValueKind};
-use crate::warning::Warning;
 
 /// A file stores a site's number of entries in one byte.
 const MAX_SITE_ENTRIES: usize = 255;
-const MAX_WARNINGS: usize = 20;
 /// Records whose sums are fetched from memory before any is added to.
 const BATCH: usize = 128;
 const LOOKAHEAD: usize = 12;
 const NO_ROW: u32 = u32::MAX;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Trouble {
-    Counters,
-    Pseudo,
-    Bitmap,
-    Sites,
-    Overflow,
-}
-
-impl Trouble {
-    fn describe(self) -> &'static str {
-        match self {
-            Trouble::Counters => {
-                "has the same hash as an earlier record but another number of counters (counter mismatch), and is dropped; do the inputs come from different builds?"
-            }
-            Trouble::Pseudo => {
-                "has real counts in one input and a pseudo count in another; the earlier is kept"
-            }
-            Trouble::Bitmap => {
-                "has another bitmap size than an earlier record; only its counters are added"
-            }
-            Trouble::Sites => {
-                "has another number of value sites than an earlier record; those values are dropped"
-            }
-            Trouble::Overflow => "has a counter overflow; the sum stops at 2^64-3",
-        }
-    }
-}
 
 #[derive(Clone, Default)]
 pub(super) struct Fold {
@@ -74,22 +44,36 @@ impl Fold {
     }
 
     pub(super) fn add(&mut self, incoming: Records, weight: NonZeroU64, input: Option<usize>) {
+        if self.records.is_empty() && weight == NonZeroU64::MIN {
+            self.make_ready_for(&incoming, weight);
+            return self.adopt(incoming, input);
+        }
+        self.add_copies(&incoming, weight, input);
+    }
+
+    fn make_ready_for(&mut self, incoming: &Records, weight: NonZeroU64) {
         let names = (0..incoming.len()).map(|row| incoming.key(row).0.index() + 1).max();
         self.first_rows.resize(names.unwrap_or(0).max(self.first_rows.len()), NO_ROW);
         self.mass = self.mass.saturating_add(incoming.mass().saturating_mul(weight.get().into()));
-        if self.records.is_empty() && weight == NonZeroU64::MIN {
-            return self.adopt(incoming, input);
-        }
+    }
+
+    pub(super) fn add_copies(
+        &mut self,
+        incoming: &Records,
+        weight: NonZeroU64,
+        input: Option<usize>,
+    ) {
+        self.make_ready_for(incoming, weight);
         let is_plain = self.mass <= MAX_COUNT.into();
         let (mut at, mut runs) = (0, Vec::new());
         while at < incoming.len() {
             let end = incoming.len().min(at + BATCH);
             while at < end {
-                self.prefetch_for(&incoming, at);
+                self.prefetch_for(incoming, at);
                 let (name, hash) = incoming.key(at);
                 let row = self.claim_row(name, hash, self.records.len() as u32);
                 let run = row.filter(|_| is_plain);
-                let run = run.map(|row| self.records.alike_run(row as usize, &incoming, at));
+                let run = run.map(|row| self.records.alike_run(row as usize, incoming, at));
                 match (row, run) {
                     (Some(row), Some(run)) if run.rows > 0 => {
                         self.records.prefetch_counters(row as usize);
@@ -101,7 +85,7 @@ impl Fold {
                 }
                 at += 1;
             }
-            self.records.add_runs(&mut runs, &incoming, weight.get());
+            self.records.add_runs(&mut runs, incoming, weight.get());
         }
     }
 
@@ -229,16 +213,8 @@ impl Fold {
         self.troubles.entry((row, trouble)).or_insert(input);
     }
 
-    /// The records by name and hash, with each site's commonest values first.
-    pub(super) fn finish(mut self, names: &NameTable, warnings: &mut Vec<Warning>) -> Records {
-        for (&(row, trouble), input) in self.troubles.iter().take(MAX_WARNINGS) {
-            let name = quoted(names.bytes(self.records.key(row as usize).0));
-            let warning = Warning::new(format!("function {name} {}", trouble.describe()));
-            warnings.push(input.iter().fold(warning, |warning, &input| warning.about(input)));
-        }
-        if let Some(more @ 1..) = self.troubles.len().checked_sub(MAX_WARNINGS) {
-            warnings.push(Warning::new(format!("and {more} more mismatches or overflows")));
-        }
+    /// Puts each site's commonest values first.
+    pub(super) fn finish(mut self) -> Folded {
         let mut totals = self.site_totals.into_sorted();
         self.records.edit_sites(|site, entries| {
             if self.is_site_summed.get(site) == Some(&true) {
@@ -248,8 +224,10 @@ impl Fold {
             entries.sort_by_key(|entry| Reverse(entry.count));
             entries.truncate(MAX_SITE_ENTRIES);
         });
-        self.records.sort(names);
-        self.records
+        let troubles = self.troubles.into_iter();
+        let troubles = troubles
+            .map(|((row, trouble), input)| (self.records.key(row as usize), trouble, input));
+        Folded { troubles: troubles.collect(), records: self.records }
     }
 }
 
@@ -258,6 +236,7 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
+    use crate::names::NameTable;
 
     #[test]
     fn adding_runs_equals_adding_record_by_record() {

@@ -6,10 +6,13 @@
 
 mod builder;
 mod fold;
+mod folded;
 mod modes;
 mod reservoir;
 mod shape;
 mod shapes;
+#[cfg(feature = "cli")]
+mod shards;
 mod site_totals;
 #[cfg(feature = "cli")]
 mod threads;
@@ -27,11 +30,10 @@ pub(crate) use reservoir::TraceLimits;
 use shape::Shape;
 use shapes::Shapes;
 #[cfg(feature = "cli")]
-pub(crate) use threads::Source;
+pub(crate) use threads::{Source, Stamp};
 use total::Total;
 
 use crate::error::{Error, Result};
-use crate::format::indexed::{ItemKey, KnownItems};
 use crate::format::raw::{self, Correlator};
 use crate::format::{Form, Losses, Reader};
 use crate::limits::Limits;
@@ -62,7 +64,6 @@ pub struct Merger {
 struct Shared {
     pool: NamePool,
     shapes: Shapes,
-    known_items: Option<KnownItems>,
     limits: Limits,
     correlator: Option<Arc<dyn Correlator>>,
     renames: HashMap<NameId, NameId>,
@@ -87,7 +88,6 @@ struct Decoded {
     contents: Contents,
     weight: NonZeroU64,
     shapes: Vec<Shape>,
-    items: Vec<(ItemKey, NameId)>,
     warnings: Vec<Warning>,
 }
 
@@ -106,14 +106,8 @@ impl Merger {
     pub(crate) fn new(settings: Settings) -> Merger {
         let Settings { limits, traces, correlator, is_single_input } = settings;
         let pool = if is_single_input { NamePool::default() } else { NamePool::caching_chunks() };
-        let shared = Shared {
-            pool,
-            shapes: Shapes::default(),
-            known_items: (!is_single_input).then(KnownItems::default),
-            limits,
-            correlator,
-            renames: HashMap::new(),
-        };
+        let shared =
+            Shared { pool, shapes: Shapes::default(), limits, correlator, renames: HashMap::new() };
         Merger { shared, total: Total::new(traces), offered: 0 }
     }
 
@@ -130,17 +124,20 @@ impl Merger {
     }
 
     /// The sum of all inputs, and what their user should know.
-    pub fn finish(mut self) -> (Profile, Vec<Warning>) {
+    pub fn finish(self) -> (Profile, Vec<Warning>) {
+        let (profile, warnings) = self.finish_unsorted();
+        (profile.sorted(), warnings)
+    }
+
+    pub(crate) fn finish_unsorted(mut self) -> (Profile, Vec<Warning>) {
         self.total.settle(self.shared.shapes.take_all());
-        // Sorting can reuse its memory.
-        self.shared.known_items = None;
         self.total.finish(self.shared.pool.into_table())
     }
 
     /// What `finish` would give now.
     pub(crate) fn snapshot(&mut self) -> Profile {
         self.total.settle(self.shared.shapes.take_all());
-        self.total.clone().finish(self.shared.pool.with_table(Clone::clone)).0
+        self.total.clone().finish(self.shared.pool.with_table(Clone::clone)).0.sorted()
     }
 
     /// The number of inputs offered so far.
@@ -180,13 +177,7 @@ impl Merger {
         if kept == 0 && !losses.causes.is_empty() {
             return Err(losses.causes.swap_remove(0));
         }
-        let decoded = Decoded {
-            contents,
-            weight,
-            shapes: Vec::new(),
-            items: Vec::new(),
-            warnings: reader.warnings,
-        };
+        let decoded = Decoded { contents, weight, shapes: Vec::new(), warnings: reader.warnings };
         self.total.commit(input, self.shared.renamed(decoded), &self.shared)?;
         Ok((kept, losses))
     }
@@ -204,7 +195,7 @@ impl Shared {
     }
 
     fn prepare(&self, bytes: &[u8], weight: NonZeroU64, worker: usize) -> Result<Prepared> {
-        let mut reader = self.reader().knowing(self.known_items.as_ref());
+        let mut reader = self.reader();
         let mut shapes = Vec::new();
         let contents = match Form::of(bytes)? {
             Form::Empty => return Ok(Prepared::Empty),
@@ -221,22 +212,7 @@ impl Shared {
             }
             Form::Indexed | Form::Text => reader.read(bytes)?,
         };
-        let (items, warnings) = (reader.new_items, reader.warnings);
-        Ok(self.renamed(Decoded { contents, weight, shapes, items, warnings }))
-    }
-
-    /// Like `prepare`, if the file is a sound indexed one. A lone input is better read whole, since
-    /// its names are then hashed on all threads.
-    #[cfg(feature = "cli")]
-    fn prepare_in_pieces(
-        &self,
-        file: impl std::io::Read + std::io::Seek,
-        weight: NonZeroU64,
-    ) -> Option<Prepared> {
-        let mut reader = self.reader().knowing(Some(self.known_items.as_ref()?));
-        let contents = crate::format::indexed::read_in_pieces(file, &mut reader)?;
-        let (items, warnings) = (reader.new_items, reader.warnings);
-        Some(self.renamed(Decoded { contents, weight, shapes: Vec::new(), items, warnings }))
+        Ok(self.renamed(Decoded { contents, weight, shapes, warnings: reader.warnings }))
     }
 
     fn renamed(&self, mut decoded: Decoded) -> Prepared {

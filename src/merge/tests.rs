@@ -8,22 +8,6 @@ use crate::{IndexedVersion, WriteOptions};
 
 type Inputs = Vec<(Vec<u8>, NonZeroU64)>;
 
-#[cfg(feature = "cli")]
-impl Source for (Vec<u8>, NonZeroU64) {
-    fn weight(&self) -> NonZeroU64 {
-        self.1
-    }
-
-    fn read_into(&self, buffer: &mut Vec<u8>) -> std::io::Result<()> {
-        buffer.clone_from(&self.0);
-        Ok(())
-    }
-
-    fn open(&self) -> Option<impl std::io::Read + std::io::Seek> {
-        Some(std::io::Cursor::new(&self.0))
-    }
-}
-
 /// Runs of a few programs, some of them in one file, damaged, or near overflow.
 fn random_inputs(seed: u64) -> Inputs {
     let rng = &mut Rng::with_seed(seed);
@@ -76,7 +60,6 @@ fn as_shard(raw: &[u8], rng: &mut Rng) -> Vec<u8> {
 fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<String>) {
     let mut merger = Merger::default();
     merger.shared.shapes.max_shapes = max_shapes;
-    merger.shared.known_items.take_if(|_| max_shapes == 0);
     let failures: Vec<(usize, Error)> = match threads {
         #[cfg(feature = "cli")]
         2.. => merger.add_all(inputs, threads, || {}),
@@ -93,7 +76,7 @@ fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<
 }
 
 #[test]
-fn shapes_known_items_and_threads_change_nothing() {
+fn shapes_and_threads_change_nothing() {
     for seed in 0..60 {
         let inputs = random_inputs(seed);
         let plain = outcome(&inputs, 0, 1);
@@ -117,15 +100,4 @@ fn further_runs_of_every_version_take_the_fast_path() {
         let third = merger.shared.prepare(&program.random_run(rng, 100), NonZeroU64::MIN, 0);
         assert!(matches!(third, Ok(Prepared::Summed)), "{program:?}");
     }
-}
-
-#[test]
-fn known_items_that_never_ran_are_passed_over() {
-    let mut shard = Vec::new();
-    let profile = Profile::parse(b"a\n1\n1\n0\n\nb\n1\n1\n0\n\nc\n1\n1\n0\n").unwrap();
-    profile.write(&mut shard, &WriteOptions::indexed()).unwrap();
-    let mut merger = Merger::default();
-    merger.add(&shard, NonZeroU64::MIN).unwrap();
-    let second = merger.shared.prepare(&shard, NonZeroU64::MIN, 0);
-    assert!(matches!(second, Ok(Prepared::Decoded(read)) if read.contents.records.len() == 1));
 }

@@ -5,10 +5,10 @@ use std::io::{self, Read, Seek};
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex};
+use std::time::SystemTime;
 
-use super::{Merger, Prepared, Shared};
+use super::{Merger, Prepared};
 use crate::error::{Error, Result};
-use crate::format::Form;
 use crate::parallel::Unpoisoned;
 
 #[derive(Default)]
@@ -29,29 +29,35 @@ pub(crate) trait Source: Sync {
     fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()>;
 
     /// `None` unless it can be read in any order, and again afterwards.
-    fn open(&self) -> Option<impl Read + Seek>;
+    fn open(&self) -> Option<(impl Read + Seek, Stamp)>;
+
+    /// Opens it again, unless it has changed.
+    fn open_if(&self, stamp: Stamp) -> Option<impl Read + Seek> {
+        self.open().filter(|(_, now)| *now == stamp).map(|(file, _)| file)
+    }
 }
 
-/// What one thread keeps from input to input.
-struct Worker<'s> {
-    shared: &'s Shared,
-    number: usize,
-    buffer: Vec<u8>,
-    /// Inputs are mostly of one form, so raw ones are spared a try at reading them in pieces.
-    expects_indexed: bool,
+/// Tells a file from one that has taken its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) size: u64,
+    pub(crate) modified: SystemTime,
 }
 
-impl Worker<'_> {
-    fn prepare(&mut self, source: &impl Source) -> Result<Prepared> {
-        if self.expects_indexed
-            && let Some(file) = source.open()
-            && let Some(prepared) = self.shared.prepare_in_pieces(file, source.weight())
-        {
-            return Ok(prepared);
-        }
-        source.read_into(&mut self.buffer)?;
-        self.expects_indexed = matches!(Form::of(&self.buffer), Ok(Form::Indexed));
-        self.shared.prepare(&self.buffer, source.weight(), self.number)
+#[cfg(any(test, fuzzing))]
+impl Source for (Vec<u8>, NonZeroU64) {
+    fn weight(&self) -> NonZeroU64 {
+        self.1
+    }
+
+    fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
+        buffer.clone_from(&self.0);
+        Ok(())
+    }
+
+    fn open(&self) -> Option<(impl Read + Seek, Stamp)> {
+        let stamp = Stamp { size: self.0.len() as u64, modified: SystemTime::UNIX_EPOCH };
+        Some((io::Cursor::new(&self.0), stamp))
     }
 }
 
@@ -74,14 +80,16 @@ impl Merger {
             |prepared: &Result<Prepared>| usize::from(matches!(prepared, Ok(Prepared::Decoded(_))));
 
         let work = |number: usize| {
-            let mut worker = Worker { shared, number, buffer: Vec::new(), expects_indexed: true };
+            let mut buffer = Vec::new();
             while let input = claimed.fetch_add(1, Ordering::Relaxed)
                 && input < count
             {
                 on_start();
-                let prepared = worker.prepare(&sources[input]);
+                let source = &sources[input];
+                let read = source.read_into(&mut buffer).map_err(Error::from);
+                let prepared = read.and_then(|()| shared.prepare(&buffer, source.weight(), number));
                 if claimed.load(Ordering::Relaxed) >= count {
-                    worker.buffer = Vec::new();
+                    buffer = Vec::new();
                 }
                 let mut waiting = queue.lock().unpoisoned();
                 waiting.decoded += is_decoded(&prepared);

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
 use super::fold::Fold;
+use super::folded::Folded;
 use super::modes::Modes;
 use super::reservoir::{Reservoir, TraceLimits};
 use super::shapes::Retired;
 use super::{Decoded, Prepared, Shared};
 use crate::error::Result;
 use crate::names::NameTable;
-use crate::profile::{Contents, Origin, Profile};
+use crate::profile::{Contents, Order, Origin, Profile};
 use crate::warning::Warning;
 
 #[derive(Clone)]
@@ -54,7 +55,7 @@ impl Total {
             Prepared::Empty => self.empty_inputs += 1,
             Prepared::Summed => {}
             Prepared::Decoded(decoded) => {
-                let Decoded { mut contents, weight, shapes, items, warnings } = *decoded;
+                let Decoded { mut contents, weight, shapes, warnings } = *decoded;
                 // A raw file is one run, so its trace has the input's weight.
                 if matches!(contents.origins.first(), Some(Origin::Raw(_))) {
                     contents.traces.iter_mut().for_each(|trace| trace.weight = weight.get());
@@ -65,7 +66,6 @@ impl Total {
                     warnings.into_iter().filter(is_new).map(|warning| warning.about(input)),
                 );
                 self.settle(shared.shapes.publish(shapes));
-                shared.known_items.iter().for_each(|known| known.publish(&items));
             }
         }
         self.inputs += 1;
@@ -75,12 +75,23 @@ impl Total {
     pub(super) fn add(
         &mut self,
         input: Option<usize>,
-        contents: Contents,
+        mut contents: Contents,
         weight: NonZeroU64,
     ) -> Result<()> {
         self.fold.check_room_for(&contents.records)?;
-        self.modes.add(contents.flags, input.filter(|_| !contents.records.is_empty()))?;
-        self.fold.add(contents.records, weight, input);
+        let records = std::mem::take(&mut contents.records);
+        self.add_all_but_records(input.filter(|_| !records.is_empty()), contents)?;
+        self.fold.add(records, weight, input);
+        Ok(())
+    }
+
+    /// `example` is the input, if it has records and so a say in the profile's kind.
+    pub(super) fn add_all_but_records(
+        &mut self,
+        example: Option<usize>,
+        contents: Contents,
+    ) -> Result<()> {
+        self.modes.add(contents.flags, example)?;
         self.traces.add(contents.traces, contents.traces_seen);
         self.origins.extend(contents.origins);
         self.vtables.extend(contents.vtables.iter().map(|name| name.bytes().to_vec()));
@@ -95,7 +106,18 @@ impl Total {
         }
     }
 
+    /// Leaves the records in any order.
     pub(super) fn finish(mut self, names: NameTable) -> (Profile, Vec<Warning>) {
+        let folded = std::mem::take(&mut self.fold).finish();
+        self.finish_with(folded, names)
+    }
+
+    /// For a total whose records were added up elsewhere.
+    pub(super) fn finish_with(
+        mut self,
+        folded: Folded,
+        names: NameTable,
+    ) -> (Profile, Vec<Warning>) {
         if self.empty_inputs > 0 {
             let verb = if self.empty_inputs == 1 { "is" } else { "are" };
             self.warnings.push(Warning::new(format!(
@@ -105,7 +127,7 @@ impl Total {
             )));
         }
         let flags = self.modes.finish(&mut self.warnings);
-        let records = self.fold.finish(&names, &mut self.warnings);
+        let records = folded.into_records(&names, &mut self.warnings);
         let (traces, traces_seen) = self.traces.finish();
         let mut vtables = NameTable::default();
         for name in &self.vtables {
@@ -121,6 +143,6 @@ impl Total {
             traces_seen,
             binary_ids,
         };
-        (Profile { names, contents, in_file_order: false }, self.warnings)
+        (Profile { names, contents, order: Order::Any }, self.warnings)
     }
 }

@@ -18,32 +18,49 @@ impl NameBlock {
     /// From the plain payload of a chunk.
     pub(super) fn split(bytes: Vec<u8>) -> Result<NameBlock> {
         index32(bytes.len(), "bytes in one name chunk")?;
-        let (mut names, mut ranges) = (Vec::new(), Vec::new());
+        let mut ranges = Vec::with_capacity(bytes.len() / 64);
         let mut start = 0;
         for end in memchr::memchr_iter(SEPARATOR, &bytes).chain([bytes.len()]) {
             if start == end {
                 return Err(Error::malformed("a name chunk holds an empty name"));
             }
-            names.push(&bytes[start..end]);
             ranges.push(start as u32..end as u32);
             start = end + 1;
         }
-        let guids = Guid::of_each(&names);
-        Ok(NameBlock { bytes, ranges, guids })
+        let block = NameBlock { bytes, ranges, guids: Vec::new() };
+        Ok(NameBlock { guids: block.hash(), ..block })
     }
 
-    pub(super) fn copy_of(names: &[(Guid, &[u8])]) -> Result<NameBlock> {
-        let size = names.iter().map(|(_, name)| name.len()).sum();
+    fn hash(&self) -> Vec<Guid> {
+        Guid::tabulate(self.ranges.len(), &|at| self.name(at))
+    }
+
+    #[inline]
+    fn name(&self, at: usize) -> &[u8] {
+        &self.bytes[self.ranges[at].start as usize..self.ranges[at].end as usize]
+    }
+
+    pub(crate) fn copy_of<'n>(
+        names: impl Iterator<Item = (Guid, &'n [u8])> + Clone,
+    ) -> Result<NameBlock> {
+        let (count, size) =
+            names.clone().fold((0, 0), |(count, size), (_, name)| (count + 1, size + name.len()));
         index32(size, "bytes in one name chunk")?;
-        let mut bytes = Vec::new();
-        reserve(&mut bytes, size, "names")?;
-        let append = |&(_, name): &(Guid, &[u8])| {
-            let start = bytes.len() as u32;
-            bytes.extend_from_slice(name);
-            start..bytes.len() as u32
-        };
-        let ranges = names.iter().map(append).collect();
-        Ok(NameBlock { bytes, ranges, guids: names.iter().map(|name| name.0).collect() })
+        let (ranges, guids) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut block = NameBlock { bytes: Vec::new(), ranges, guids };
+        reserve(&mut block.bytes, size, "names")?;
+        for (guid, name) in names {
+            let start = block.bytes.len() as u32;
+            block.bytes.extend_from_slice(name);
+            block.ranges.push(start..block.bytes.len() as u32);
+            block.guids.push(guid);
+        }
+        Ok(block)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn are_guids_right(&self) -> bool {
+        self.hash() == self.guids
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -51,7 +68,6 @@ impl NameBlock {
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (Guid, &[u8])> {
-        let bytes = |range: &Range<u32>| &self.bytes[range.start as usize..range.end as usize];
-        self.guids.iter().copied().zip(self.ranges.iter().map(bytes))
+        (0..self.len()).map(|at| (self.guids[at], self.name(at)))
     }
 }

@@ -7,6 +7,8 @@ pub(crate) mod naming;
 mod pool;
 mod table;
 
+#[cfg(feature = "cli")]
+pub(crate) use block::NameBlock;
 pub use codec::Compression;
 pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
 pub(crate) use pool::{ChunkNames, NamePool};

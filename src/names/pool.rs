@@ -112,7 +112,7 @@ impl NamePool {
     pub(crate) fn intern_all(&self, names: &[(Guid, &[u8])]) -> Result<Vec<KnownName>> {
         let known = self.with_table(|table| table.find_each(names));
         let new = names.iter().zip(&known).filter(|(_, id)| id.is_none());
-        let new = NameBlock::copy_of(&new.map(|(&name, _)| name).collect::<Vec<_>>())?;
+        let new = NameBlock::copy_of(new.map(|(&name, _)| name))?;
         let mut new_ids = match new.len() {
             0 => Vec::new().into_iter(),
             _ => self.table.write().unpoisoned().intern_block(new)?.into_iter(),

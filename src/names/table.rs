@@ -53,8 +53,9 @@ impl NameId {
     /// Holds a record's place until its name is known.
     pub(crate) const PENDING: NameId = NameId(u32::MAX);
 
-    pub(crate) fn from_bits(index: u32) -> NameId {
-        NameId(index)
+    /// For an index that some table has.
+    pub(crate) fn at(index: usize) -> NameId {
+        NameId(index as u32)
     }
 
     pub(crate) fn index(self) -> usize {
@@ -244,6 +245,11 @@ impl NameTable {
     /// Appends every name of a block, duplicates too.
     pub(crate) fn push_block(&mut self, block: NameBlock) -> Result<()> {
         self.adopt(block)?.try_for_each(|entry| self.append(entry).map(drop))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn reserve_entries(&mut self, names: usize) -> Result<()> {
+        crate::limits::reserve(&mut self.entries, names, "names")
     }
 
     /// Also builds the index.

@@ -44,6 +44,18 @@ pub(crate) struct Contents {
     pub(crate) binary_ids: Vec<Vec<u8>>,
 }
 
+/// The order of a profile's records. Users only get profiles that are `ByName`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// And then by function hash.
+    #[default]
+    ByName,
+    /// As a merge leaves them, which will do for writing an indexed file.
+    Any,
+    /// Straight from `format::read`. Records may repeat, so they cannot be written.
+    OfFile,
+}
+
 /// The counters and value profiles of a program's functions.
 ///
 /// ```
@@ -61,9 +73,7 @@ pub struct Profile {
     /// May hold names that no record has.
     pub(crate) names: NameTable,
     pub(crate) contents: Contents,
-    /// Straight from `format::read`, records are in file order and may repeat. Users never get
-    /// such a profile, and it can be neither written nor searched.
-    pub(crate) in_file_order: bool,
+    pub(crate) order: Order,
 }
 
 impl Profile {
@@ -74,7 +84,7 @@ impl Profile {
 
     /// The records of the names with this GUID.
     pub fn lookup(&self, guid: Guid) -> impl Iterator<Item = Record<'_>> {
-        assert!(!self.in_file_order, "only a merged profile can be searched");
+        assert!(self.order == Order::ByName, "only a sorted profile can be searched");
         self.names.lookup(guid).flat_map(|name| {
             let records = &self.contents.records;
             let first = records.partition_point(|id| self.names.bytes(id) < name.bytes());
@@ -100,6 +110,12 @@ impl Profile {
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(Name<'_>) -> bool) {
         self.contents.records.retain(|id| keep(self.names.get(id)));
+    }
+
+    /// For the result of a merge.
+    pub(crate) fn sorted(mut self) -> Profile {
+        self.contents.records.sort(&self.names);
+        Profile { order: Order::ByName, ..self }
     }
 
     pub(crate) fn flags(&self) -> Flags {

@@ -282,6 +282,17 @@ impl Records {
         &mut self.extras[row.extra as usize]
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn clear(&mut self) {
+        let Records { rows, counters, extras, bytes, sites, values } = self;
+        rows.clear();
+        counters.clear();
+        extras.clear();
+        bytes.clear();
+        sites.clear();
+        values.clear();
+    }
+
     /// Forgets the records from `row` on.
     pub(crate) fn truncate(&mut self, row: usize) {
         self.rows.truncate(row);

@@ -13,7 +13,7 @@ use crate::cli::report::{self, InFile, Result};
 use crate::error::{Error, quoted};
 use crate::format::Form;
 use crate::lines::{self, lines};
-use crate::merge::Source;
+use crate::merge::{Source, Stamp};
 
 #[derive(clap::Args)]
 #[group(id = "inputs")]
@@ -69,8 +69,10 @@ impl Source for Input {
         Ok(())
     }
 
-    fn open(&self) -> Option<impl Read + Seek> {
-        self.bytes.is_none().then(|| input::open_seekable(&self.path)).flatten()
+    fn open(&self) -> Option<(impl Read + Seek, Stamp)> {
+        let file = self.bytes.is_none().then(|| input::open_seekable(&self.path))??;
+        let metadata = file.metadata().ok()?;
+        Some((file, Stamp { size: metadata.len(), modified: metadata.modified().ok()? }))
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) fn run(args: &super::Args, mut inputs: Vec<Input>, limits: &Limits) -
     #[cfg(target_os = "linux")]
     spare_huge_pages(&inputs);
     let mut job = Job::new(args, &binaries, limits, inputs.len() == 1)?;
-    job.add(&inputs);
+    job.add_only(&inputs);
     if job.inputs() == 0 {
         let help = "name profiles, a directory that holds some, or a list with -f";
         return Err(Error::invalid_input("no input files").help(help).into());

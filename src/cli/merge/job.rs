@@ -10,11 +10,13 @@ use crate::cli::{profiles, progress};
 use crate::error::{Error, ErrorKind};
 use crate::format::Losses;
 use crate::merge::{Merger, Settings, Source, TraceLimits};
-use crate::{IndexedVersion, Limits, Profile, WriteOptions};
+use crate::{IndexedVersion, Limits, Profile, Warning, WriteOptions};
 
 pub(super) struct Job<'a> {
     args: &'a Args,
     merger: Merger,
+    /// The result, if it was had without `merger`.
+    sum_of_shards: Option<(Profile, Vec<Warning>)>,
     filter: Option<Filter>,
     options: WriteOptions,
     /// Of each input offered to the merger.
@@ -58,12 +60,25 @@ impl<'a> Job<'a> {
         Ok(Job {
             args,
             merger,
+            sum_of_shards: None,
             filter: args.filter.compile()?,
             options,
             paths: Vec::new(),
             strays: 0,
             bad: 0,
         })
+    }
+
+    /// Like `add`, for the first inputs if no others follow.
+    pub(super) fn add_only(&mut self, inputs: &[Input]) {
+        self.sum_of_shards = self.merger.sum_shards(inputs, |slices| {
+            progress::stage("merging", Some(slices));
+            progress::step
+        });
+        match self.sum_of_shards {
+            Some(_) => self.paths.extend(inputs.iter().map(|input| input.path.clone())),
+            None => drop(self.add(inputs)),
+        }
     }
 
     /// Adds `inputs`, reports those that cannot be added, and returns their positions.
@@ -165,8 +180,14 @@ impl<'a> Job<'a> {
 
     /// The result, once its warnings are printed.
     pub(super) fn into_profile(self) -> (Profile, WriteOptions) {
+        let (profile, options) = self.into_unsorted_profile();
+        (profile.sorted(), options)
+    }
+
+    fn into_unsorted_profile(self) -> (Profile, WriteOptions) {
         progress::stage("writing", None);
-        let (mut profile, warnings) = self.merger.finish();
+        let (mut profile, warnings) =
+            self.sum_of_shards.unwrap_or_else(|| self.merger.finish_unsorted());
         profiles::warn(&warnings, |input| &self.paths[input]);
         let before = profile.records().len();
         apply(self.filter.as_ref(), &mut profile);
@@ -181,7 +202,8 @@ impl<'a> Job<'a> {
 
     pub(super) fn finish(self) -> Result<()> {
         let args = self.args;
-        let (profile, options) = self.into_profile();
+        let (profile, options) =
+            if args.form.text { self.into_profile() } else { self.into_unsorted_profile() };
         let outcome = args.form.save_with(&profile, &args.output, &options);
         // The process ends next, and faster than a million names can be freed.
         std::mem::forget(profile);

@@ -1,90 +1,173 @@
-//! Which names go in which bucket, and in what order.
-//!
-//! Readers accept any order within a bucket. This is LLVM's, so that equal profiles are equal
-//! files, and `show` lists them alike: its table starts at 64 buckets and doubles when three
-//! quarters full, and both an insertion and a move to a new table put a name at a bucket's front.
+//! Which names and records go in which bucket.
 
-use std::ops::Range;
+use super::chains::{ChainOrder, bucket_count};
+use crate::format::selection::Selection;
+use crate::names::{Name, NameId};
+use crate::profile::{Profile, RecordData};
+use crate::{parallel, prefetch};
 
-use crate::prefetch;
+/// Buckets encoded in one go: few enough to stay in the processor's cache.
+const PIECE: usize = if cfg!(test) { 16 } else { 2048 };
+/// Names fetched from memory in one go.
+const BATCH: usize = 8;
+const NO_ROW: u32 = u32::MAX;
 
-const END: u32 = u32::MAX;
-
-/// Chains of names, which are numbered in byte order.
-pub(super) struct Buckets {
-    heads: Vec<u32>,
-    /// For each name, the low half of its GUID and the name after it.
-    links: Vec<(u32, u32)>,
+/// A name to write.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    name: NameId,
+    /// Its only record, or `NO_ROW` if it has several.
+    row: u32,
+    /// Counted from its piece's first.
+    pub(super) bucket: u32,
 }
 
-impl Buckets {
-    pub(super) fn new(guids: impl ExactSizeIterator<Item = u64>) -> Buckets {
-        let names = guids.len();
-        let links = guids.map(|guid| (guid as u32, END)).collect();
-        let mut table = Buckets { heads: vec![END; 64], links };
-        for name in 0..names {
-            if 4 * (name + 1) >= 3 * table.len() {
-                table.resize(2 * table.len());
-            }
-            if let Some(&(later, _)) = table.links.get(name + 16) {
-                prefetch::item(&table.heads, later as usize & (table.len() - 1));
-            }
-            table.push_front(name as u32);
-        }
-        let size = if names <= 2 { 1 } else { (4 * names / 3 + 1).next_power_of_two() };
-        if size != table.len() {
-            table.resize(size);
-        }
-        table
-    }
+pub(super) struct Buckets<'a> {
+    profile: &'a Profile,
+    pub(super) len: usize,
+    pub(super) used: usize,
+    /// The size of all names together.
+    pub(super) name_bytes: u64,
+    /// Piece by piece, and in no order within one.
+    slots: Vec<Slot>,
+    piece_starts: Vec<u32>,
+    /// The rows of the names that have several, by name and function hash.
+    versions: Vec<(NameId, u32)>,
+    order: ChainOrder,
+}
 
-    pub(super) fn len(&self) -> usize {
-        self.heads.len()
-    }
+/// Turns counts into the sums of those before them.
+fn accumulate(counts: &mut [u32]) {
+    counts.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum));
+}
 
-    pub(super) fn used(&self) -> usize {
-        self.heads.iter().filter(|&&head| head != END).count()
-    }
-
-    /// Each name of these buckets in order, after its bucket.
-    pub(super) fn names_in(&self, buckets: Range<usize>) -> Vec<(usize, u32)> {
-        self.prefetch(&self.heads[buckets.clone()]);
-        let mut names = Vec::with_capacity(buckets.len());
-        for bucket in buckets {
-            let mut name = self.heads[bucket];
-            while name != END {
-                names.push((bucket, name));
-                name = self.links[name as usize].1;
+impl<'a> Buckets<'a> {
+    pub(super) fn new(selection: &Selection<'a>) -> Buckets<'a> {
+        let profile = selection.profile;
+        let (table, records) = (&profile.names, &profile.contents.records);
+        let (mut rows, mut versions) = (vec![NO_ROW; table.len()], Vec::new());
+        for row in selection.among(selection.all_rows()) {
+            let name = records.key(row).0;
+            match std::mem::replace(&mut rows[name.index()], row as u32) {
+                NO_ROW => {}
+                other => versions.extend([(name, other), (name, row as u32)]),
             }
         }
-        names
+        versions.sort_unstable_by_key(|&(_, row)| records.key(row as usize));
+        versions.dedup();
+        let mut ids = Vec::with_capacity(table.len());
+        ids.extend(table.ids().filter(|id| rows[id.index()] != NO_ROW));
+        versions.iter().for_each(|(name, _)| rows[name.index()] = NO_ROW);
+
+        let len = bucket_count(ids.len());
+        let bucket = |id: NameId| u64::from(table.guid(id)) as usize & (len - 1);
+        let distribute = || {
+            let mut piece_starts = vec![0; len.div_ceil(PIECE) + 1];
+            let mut is_used = vec![0u64; len.div_ceil(64)];
+            for bucket in ids.iter().map(|&id| bucket(id)) {
+                piece_starts[bucket / PIECE] += 1;
+                is_used[bucket / 64] |= 1 << (bucket % 64);
+            }
+            accumulate(&mut piece_starts);
+            let mut ends = piece_starts.clone();
+            let mut slots = vec![Slot { name: NameId::PENDING, row: 0, bucket: 0 }; ids.len()];
+            for (name, bucket) in ids.iter().map(|&id| (id, bucket(id))) {
+                let end = &mut ends[bucket / PIECE];
+                slots[*end as usize] =
+                    Slot { name, row: rows[name.index()], bucket: (bucket % PIECE) as u32 };
+                *end += 1;
+            }
+            let used = is_used.iter().map(|bits| bits.count_ones() as usize).sum();
+            (slots, piece_starts, used, ids.iter().map(|&id| table.bytes(id).len() as u64).sum())
+        };
+        let (order, (slots, piece_starts, used, name_bytes)) =
+            parallel::join(|| ChainOrder::new(&ids, table), distribute);
+        Buckets { profile, len, used, name_bytes, slots, piece_starts, versions, order }
     }
 
-    /// Fetches the first two links of many chains at once, with no branch to mispredict.
-    fn prefetch(&self, heads: &[u32]) {
-        let Some(last) = self.links.len().checked_sub(1) else { return };
-        let link = |name: u32| last.min(name as usize);
-        heads.iter().for_each(|&head| prefetch::item(&self.links, link(head)));
-        heads.iter().for_each(|&head| prefetch::item(&self.links, link(self.links[link(head)].1)));
+    pub(super) fn names(&self) -> usize {
+        self.slots.len()
     }
 
-    #[inline]
-    fn push_front(&mut self, name: u32) {
-        let (guid, next) = &mut self.links[name as usize];
-        let bucket = *guid as usize & (self.heads.len() - 1);
-        *next = std::mem::replace(&mut self.heads[bucket], name);
+    pub(super) fn pieces(&self) -> usize {
+        self.piece_starts.len() - 1
     }
 
-    fn resize(&mut self, size: usize) {
-        for heads in std::mem::replace(&mut self.heads, vec![END; size]).chunks(512) {
-            self.prefetch(heads);
-            for mut name in heads.iter().copied() {
-                while name != END {
-                    let next = self.links[name as usize].1;
-                    self.push_front(name);
-                    name = next;
-                }
+    pub(super) fn in_a_piece(&self) -> usize {
+        self.len.min(PIECE)
+    }
+
+    /// Calls `visit` with the names of each bucket of a piece that has any, all in the file's order.
+    #[inline(always)]
+    pub(super) fn for_each_in<E>(
+        &self,
+        piece: usize,
+        mut visit: impl FnMut(&[Slot]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut slots = self.by_bucket(piece);
+        let (mut start, mut fetched) = (0, 0);
+        while let Some(first) = slots.get(start) {
+            let count =
+                slots[start..].iter().take_while(|slot| slot.bucket == first.bucket).count();
+            while fetched < slots.len().min(start + BATCH) {
+                self.prefetch(&slots[fetched..]);
+                fetched += BATCH;
+            }
+            let bucket = &mut slots[start..start + count];
+            let named = |slot: &Slot| (slot.name, self.name(slot));
+            bucket.sort_unstable_by(|a, b| self.order.compare(named(a), named(b)));
+            visit(bucket)?;
+            start += count;
+        }
+        Ok(())
+    }
+
+    /// What a slot leads to is scattered in memory, and two steps away.
+    fn prefetch(&self, slots: &[Slot]) {
+        let (table, records) = (&self.profile.names, &self.profile.contents.records);
+        for slot in slots.iter().take(BATCH) {
+            prefetch::slice(table.bytes(slot.name));
+            if slot.row != NO_ROW {
+                records.prefetch_counters(slot.row as usize);
             }
         }
+        for slot in slots.iter().skip(BATCH).take(BATCH) {
+            table.prefetch_entry(slot.name);
+            records.prefetch_row(slot.row as usize);
+        }
+    }
+
+    fn by_bucket(&self, piece: usize) -> Vec<Slot> {
+        let slots =
+            &self.slots[self.piece_starts[piece] as usize..self.piece_starts[piece + 1] as usize];
+        let mut places = [0; PIECE];
+        slots.iter().for_each(|slot| places[slot.bucket as usize] += 1);
+        accumulate(&mut places);
+        let mut sorted = slots.to_vec();
+        for &slot in slots {
+            let place = &mut places[slot.bucket as usize];
+            sorted[*place as usize] = slot;
+            *place += 1;
+        }
+        sorted
+    }
+
+    #[inline(always)]
+    pub(super) fn name(&self, slot: &Slot) -> Name<'a> {
+        self.profile.names.get(slot.name)
+    }
+
+    /// By function hash.
+    #[inline(always)]
+    pub(super) fn for_each_record(&self, slot: &Slot, mut visit: impl FnMut(RecordData<'a>)) {
+        let records = &self.profile.contents.records;
+        let only = [(slot.name, slot.row)];
+        let rows = if slot.row == NO_ROW { self.versions_of(slot.name) } else { &only };
+        rows.iter().for_each(|&(_, row)| visit(records.get(row as usize)));
+    }
+
+    fn versions_of(&self, name: NameId) -> &[(NameId, u32)] {
+        let rest = &self.versions[self.versions.partition_point(|version| version.0 < name)..];
+        &rest[..rest.partition_point(|version| version.0 == name)]
     }
 }

@@ -1,11 +1,13 @@
 //! Indexed profiles: what compilers and llvm-cov read.
 
 mod buckets;
+mod chains;
 mod header;
 mod item_names;
-mod known_items;
 #[cfg(feature = "cli")]
 mod lookup;
+#[cfg(feature = "cli")]
+mod piece;
 #[cfg(feature = "cli")]
 mod pieces;
 mod read;
@@ -15,11 +17,12 @@ mod skim;
 mod verify;
 mod write;
 
-pub(crate) use known_items::{ItemKey, KnownItems};
 #[cfg(feature = "cli")]
 pub(crate) use lookup::Lookup;
 #[cfg(feature = "cli")]
-pub(crate) use pieces::read_in_pieces;
+pub(crate) use piece::{BareItem, Piece, PlainEnding, PlainItem};
+#[cfg(feature = "cli")]
+pub(crate) use pieces::{BEST_PIECE, Pieces, Table};
 pub(super) use read::read;
 #[cfg(feature = "cli")]
 pub(crate) use skim::skim;

@@ -1,91 +1,115 @@
-//! An indexed file in pieces that fit the processor's cache, cut where its hash table says that
-//! buckets start.
+//! An indexed file in pieces, cut where its hash table says that buckets start.
 //!
 //! Nothing here gives an error. A file that is in any way unusual gives `None`, and reading it whole
 //! then says what is wrong.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::sync::Mutex;
 
 use super::MAGIC;
 use super::header::Header;
-use super::read::{bucket_array, read_items, read_trailers};
+use super::piece::Piece;
+use super::read::read_trailers;
 use crate::bytes::Cursor;
-use crate::format::Reader;
+use crate::format::version::IndexedSpec;
 use crate::limits::Limits;
-use crate::parallel::Unpoisoned;
 use crate::profile::{Contents, Origin};
 
-const BUCKETS_IN_A_PIECE: usize = if cfg!(test) { 2 } else { 2048 };
+/// The items of this many buckets fit the processor's cache.
+pub(crate) const BEST_PIECE: usize = if cfg!(any(test, fuzzing)) { 2 } else { 2048 };
 /// The header and the summaries, as any LLVM writes them, fit in this.
 const FRONT: u64 = 4096;
+/// Among this many buckets, one is nearly always used.
+const GLANCE: usize = if cfg!(test) { 1 } else { 64 };
 
-pub(super) struct Pieces<F> {
-    file: Mutex<F>,
-    pub(super) header: Header,
-    pub(super) ranges: Vec<Range<u64>>,
-    /// The number of items that the hash table states.
-    pub(super) items: u64,
+/// What a file states of its hash table.
+pub(crate) struct Table {
+    spec: &'static IndexedSpec,
+    /// A power of two. An item's bucket is its GUID modulo this.
+    pub(crate) buckets: usize,
+    pub(crate) items: u64,
+    /// Where the items lie. The table follows them.
+    payload: Range<u64>,
 }
 
-fn read_range(file: &mut (impl Read + Seek), range: Range<u64>, bytes: &mut Vec<u8>) -> Option<()> {
-    let length = range.end.checked_sub(range.start)?.try_into().ok()?;
-    bytes.try_reserve(usize::saturating_sub(length, bytes.len())).ok()?;
-    bytes.resize(length, 0);
-    file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(bytes)).ok()
+pub(crate) struct Pieces {
+    pub(crate) table: Table,
+    /// Where each piece starts, and where the last one ends.
+    bounds: Vec<u64>,
 }
 
-impl<F: Read + Seek> Pieces<F> {
+/// `buffer` only grows, so that it is zeroed only once.
+fn read_range<'b>(
+    file: &mut (impl Read + Seek),
+    range: Range<u64>,
+    buffer: &'b mut Vec<u8>,
+) -> Option<Cursor<'b>> {
+    let length: usize = range.end.checked_sub(range.start)?.try_into().ok()?;
+    buffer.try_reserve(length.saturating_sub(buffer.len())).ok()?;
+    buffer.resize(length.max(buffer.len()), 0);
+    let bytes = &mut buffer[..length];
+    file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(bytes)).ok()?;
+    Some(Cursor::starting_at(bytes, range.start.try_into().ok()?))
+}
+
+impl Table {
     /// Also gives all of the file but its records.
-    pub(super) fn open(mut file: F, limits: &Limits) -> Option<(Pieces<F>, Contents)> {
-        let (size, mut bytes) = (file.seek(SeekFrom::End(0)).ok()?, Vec::new());
-        read_range(&mut file, 0..size.min(FRONT), &mut bytes)?;
-        let mut front = bytes.starts_with(&MAGIC.to_le_bytes()).then(|| Cursor::new(&bytes))?;
+    pub(crate) fn of(file: &mut (impl Read + Seek), limits: &Limits) -> Option<(Table, Contents)> {
+        let (size, buffer) = (file.seek(SeekFrom::End(0)).ok()?, &mut Vec::new());
+        let mut front = read_range(file, 0..size.min(FRONT), buffer)
+            .filter(|front| front.rest().starts_with(&MAGIC.to_le_bytes()))?;
         let header = Header::parse(&mut front).ok()?;
         header.parse_summaries(&mut front).ok()?;
-        let mut bounds = vec![front.offset() as u64];
+        let payload = front.offset() as u64..header.table;
 
-        read_range(&mut file, header.table..size, &mut bytes)?;
-        let back = Cursor::starting_at(&bytes, header.table.try_into().ok()?);
-        let (buckets, items) = bucket_array(back, &header).ok()?;
-        let first_used = |slots: &[[u8; 8]]| {
-            slots.iter().map(|&slot| u64::from_le_bytes(slot)).find(|&offset| offset != 0)
-        };
-        bounds.extend(buckets.chunks(BUCKETS_IN_A_PIECE).skip(1).filter_map(first_used));
-        bounds.push(header.table);
-        let ranges = bounds.is_sorted().then(|| bounds.windows(2).map(|pair| pair[0]..pair[1]))?;
-
+        let array = header.table.checked_add(16)?;
+        let mut counts = read_range(file, header.table..array, buffer)?;
+        let (buckets, items) = (counts.u64("").ok()?, counts.u64("").ok()?);
+        let back = read_range(file, array.checked_add(buckets.checked_mul(8)?)?..size, buffer)?;
         let mut contents = Contents { flags: header.flags, ..Contents::default() };
         contents.origins.insert(Origin::Indexed(header.spec.version));
         read_trailers(back, &header, limits, &mut contents).ok()?;
-        Some((Pieces { file: Mutex::new(file), ranges: ranges.collect(), header, items }, contents))
+        let buckets = usize::try_from(buckets).ok().filter(|count| count.is_power_of_two())?;
+        Some((Table { spec: header.spec, buckets, items, payload }, contents))
     }
 
-    pub(super) fn read<'b>(
-        &self,
-        range: &Range<u64>,
-        buffer: &'b mut Vec<u8>,
-    ) -> Option<Cursor<'b>> {
-        read_range(&mut *self.file.lock().unpoisoned(), range.clone(), buffer)?;
-        Some(Cursor::starting_at(buffer, range.start as usize))
-    }
-
-    /// The number of items in a piece, if a walk over them ended where the next piece starts.
-    pub(super) fn count(&self, range: &Range<u64>, (items, end): (u64, usize)) -> Option<u64> {
-        (end as u64 == range.end || range.end == self.header.table).then_some(items)
+    /// Into pieces of `width` buckets, which is a power of two, or into one if there are fewer.
+    pub(crate) fn cut(self, file: &mut (impl Read + Seek), width: usize) -> Option<Pieces> {
+        let mut buffer = Vec::new();
+        let mut first_used = |buckets: Range<usize>| {
+            let place = |bucket: usize| self.payload.end + 16 + 8 * bucket as u64;
+            let slots = read_range(file, place(buckets.start)..place(buckets.end), &mut buffer)?;
+            let mut offsets = slots.rest().as_chunks().0.iter().map(|&at| u64::from_le_bytes(at));
+            Some(offsets.find(|&offset| offset != 0))
+        };
+        let mut bounds = vec![self.payload.end];
+        for first in (width..self.buckets).step_by(width).rev() {
+            let start = match first_used(first..first + GLANCE.min(width))? {
+                None => first_used(first..first + width)?,
+                found => found,
+            };
+            bounds.push(start.unwrap_or(bounds[bounds.len() - 1]));
+        }
+        bounds.push(self.payload.start);
+        bounds.reverse();
+        bounds.is_sorted().then_some(Pieces { table: self, bounds })
     }
 }
 
-/// Gives what `read` does, without the whole file in memory.
-pub(crate) fn read_in_pieces(file: impl Read + Seek, reader: &mut Reader<'_>) -> Option<Contents> {
-    let (pieces, mut contents) = Pieces::open(file, reader.limits)?;
-    let (mut buffer, mut found) = (Vec::new(), 0);
-    for range in &pieces.ranges {
-        let piece = pieces.read(range, &mut buffer)?;
-        let walked =
-            read_items(piece, range.end, pieces.header.spec, &mut contents.records, reader);
-        found += pieces.count(range, walked.ok()?)?;
+impl Pieces {
+    pub(crate) fn count(&self) -> usize {
+        self.bounds.len() - 1
     }
-    (found == pieces.items).then_some(contents)
+
+    pub(crate) fn read<'b>(
+        &self,
+        file: &mut (impl Read + Seek),
+        piece: usize,
+        buffer: &'b mut Vec<u8>,
+    ) -> Option<Piece<'b>> {
+        let (start, end) = (self.bounds[piece], self.bounds[piece + 1]);
+        let bytes = read_range(file, start..end, buffer)?.rest();
+        let may_end_in_padding = end == self.table.payload.end;
+        Some(Piece { bytes, spec: self.table.spec, may_end_in_padding })
+    }
 }

@@ -2,7 +2,6 @@
 
 use super::header::Header;
 use super::item_names::ItemNames;
-use super::known_items::{KnownItems, PlainItem};
 use crate::bytes::{ByteOrder, Cursor};
 use crate::error::{Error, ErrorKind, Result, quoted};
 use crate::format::value_block::{self, ValueBlock};
@@ -12,10 +11,7 @@ use crate::guid::Guid;
 use crate::limits::Limits;
 use crate::names::NameId;
 use crate::prefetch;
-use crate::profile::{Contents, Flags, Origin, Pseudo, Records, Trace, ValueKind};
-
-/// Items that wait while their places among the known ones are fetched from memory.
-const LOOKAHEAD: usize = 64;
+use crate::profile::{Contents, Flags, Origin, Records, Trace, ValueKind};
 
 /// A name and its records, in a bucket of the hash table.
 pub(super) struct Item<'a> {
@@ -26,6 +22,7 @@ pub(super) struct Item<'a> {
 
 /// Calls `visit` with the offset of each item's bucket and the item, for the buckets before the
 /// offset `end`. Returns the number of items, and where they end.
+#[inline(always)]
 pub(super) fn walk_items<'a>(
     file: Cursor<'a>,
     end: u64,
@@ -92,7 +89,7 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     // Only the part that is used takes memory.
     contents.records.reserve(expected, bytes.len() / 16)?;
     let walked = read_items(file, header.table, header.spec, &mut contents.records, reader);
-    let ((found, _), (_, stated)) = (walked?, table?);
+    let (found, (_, stated)) = (walked?, table?);
     if found != stated {
         let cause = format!("the hash table states {stated} names, but holds {found}");
         return Err(Error::malformed(cause).at(header.table as usize + 8));
@@ -100,73 +97,46 @@ fn read_parts(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) ->
     read_trailers(Cursor::new(bytes), &header, reader.limits, contents)
 }
 
-/// Appends the records of the items before the offset `end`, and returns what `walk_items` does.
-pub(super) fn read_items(
+/// Appends the records of the items before the offset `end`, and returns the number of those.
+fn read_items(
     file: Cursor<'_>,
     end: u64,
     spec: &IndexedSpec,
     records: &mut Records,
     reader: &mut Reader<'_>,
-) -> Result<(u64, usize)> {
-    let known = reader.known_items.map(KnownItems::sets).zip(PlainItem::ending(spec));
-    let (mut names, mut new_keys) = (ItemNames::default(), Vec::new());
-    let mut read_all = |items: &mut Vec<_>| {
-        for item in items.drain(..) {
-            let first_row = records.len();
-            if let Some((known, ending)) = &known
-                && let Some(plain) = PlainItem::of(&item, ending)
-            {
-                let key = known.key(&item, &plain);
-                if let Some(name) = known.find(key) {
-                    // An input with no record at all would have no say in the profile's kind.
-                    if plain.ran() || first_row == 0 {
-                        records.push(name, plain.hash, plain.counters())?;
-                    }
-                    continue;
-                }
-                new_keys.push((key, first_row));
-            }
-            match read_records(&item, spec, records) {
-                Ok(()) => names.add(&item, first_row, records, reader.pool),
-                Err(error) => {
-                    records.truncate(first_row);
-                    let error = error.within(&format!("function {}", quoted(item.name)));
-                    reader.forgive(error, |losses| losses.dropped_records += 1)?;
-                }
+) -> Result<u64> {
+    let mut names = ItemNames::default();
+    let walked = walk_items(file, end, |_, item| {
+        let first_row = records.len();
+        match read_records(item.name, item.data, spec, records) {
+            Ok(()) => names.add(&item, first_row, records, reader.pool),
+            Err(error) => {
+                records.truncate(first_row);
+                let error = error.within(&format!("function {}", quoted(item.name)));
+                reader.forgive(error, |losses| losses.dropped_records += 1)?;
             }
         }
         Ok(())
-    };
-    let mut waiting = Vec::with_capacity(LOOKAHEAD);
-    let walked = walk_items(file, end, |_, item| {
-        known.iter().for_each(|(known, _)| known.prefetch(item.guid));
-        waiting.push(item);
-        if waiting.len() == LOOKAHEAD { read_all(&mut waiting) } else { Ok(()) }
     });
-    let walked = read_all(&mut waiting).and(walked);
     names.finish(file, records, reader)?;
-    let walked = walked?;
-    let new_items = new_keys.into_iter().map(|(key, row)| (key, records.get(row)));
-    let counted = new_items.filter(|(_, record)| Pseudo::of(record.counters).is_none());
-    reader.new_items.extend(counted.map(|(key, record)| (key, record.name)));
-    Ok(walked)
+    Ok(walked?.0)
 }
 
 /// Appends the records of an item, with no name yet.
 #[inline(always)]
 pub(super) fn read_records(
-    item: &Item<'_>,
+    name: &[u8],
+    mut data: Cursor<'_>,
     spec: &IndexedSpec,
     records: &mut Records,
 ) -> Result<()> {
     const WHAT: &str = "a record";
-    let mut data = item.data;
     loop {
         let offset = data.offset();
         let hash = data.u64(WHAT)?.into();
         let count =
             if spec.counts_counters { data.u64(WHAT)? } else { data.rest().len() as u64 / 8 };
-        if count == 0 || item.name.is_empty() {
+        if count == 0 || name.is_empty() {
             return Err(Error::malformed("it has no counters or no name").at(offset));
         }
         records.push(NameId::PENDING, hash, words(data.array(count, 8, "the counters")?))?;

@@ -1,14 +1,14 @@
 //! Going over a large indexed file in parallel pieces, keeping only a few of its records.
 
 use std::io::{Read, Seek};
+use std::sync::Mutex;
 
-use super::pieces::Pieces;
-use super::read::{read_records, walk_items};
+use super::pieces::{BEST_PIECE, Table};
 use crate::guid::Guid;
 use crate::limits::Limits;
 use crate::names::{NameId, NamePool};
-use crate::parallel;
-use crate::profile::{Flags, Profile, Records};
+use crate::parallel::{self, Unpoisoned};
+use crate::profile::{Flags, Order, Profile, Records};
 
 /// Gives `choose` the nameless records of each piece, and their GUIDs. It returns what it learnt,
 /// and which rows are to be in the profile, ascending. Only those rows' names are checked against
@@ -16,26 +16,27 @@ use crate::profile::{Flags, Profile, Records};
 ///
 /// `None` if this is not a sound indexed file; `format::read` can then say why.
 pub(crate) fn skim<T: Send>(
-    file: impl Read + Seek + Send,
+    mut file: impl Read + Seek + Send,
     limits: &Limits,
     choose: impl Fn(Flags, &Records, &[Guid]) -> (T, Vec<usize>) + Sync,
 ) -> Option<(Profile, Vec<T>)> {
-    let (file, mut contents) = Pieces::open(file, limits)?;
-    let header = &file.header;
-    let pool = NamePool::default();
-    let pieces = parallel::map(file.ranges.iter().collect(), |range| {
+    let (table, mut contents) = Table::of(&mut file, limits)?;
+    let cut = table.cut(&mut file, BEST_PIECE)?;
+    let (file, pool) = (Mutex::new(file), NamePool::default());
+    let pieces = parallel::map((0..cut.count()).collect(), |number| {
         let mut buffer = Vec::new();
-        let piece = file.read(range, &mut buffer)?;
+        let piece = cut.read(&mut *file.lock().unpoisoned(), number, &mut buffer)?;
         let (mut records, mut names) = (Records::default(), Vec::new());
-        records.reserve(piece.rest().len() / 64, piece.rest().len() / 8).ok()?;
-        let walked = walk_items(piece, range.end, |_, item| {
-            read_records(&item, header.spec, &mut records)?;
-            names.resize(records.len(), (item.guid, item.name));
-            Ok(())
-        });
-        let items = file.count(range, walked.ok()?)?;
+        records.reserve(piece.bytes.len() / 64, piece.bytes.len() / 8).ok()?;
+        let mut items = 0;
+        piece.walk(|item| {
+            piece.decode(&item, &mut records)?;
+            items += 1;
+            names.resize(records.len(), (item.guid, item.name()));
+            Some(())
+        })?;
         let (learnt, rows) =
-            choose(header.flags, &records, &names.iter().map(|name| name.0).collect::<Vec<_>>());
+            choose(contents.flags, &records, &names.iter().map(|name| name.0).collect::<Vec<_>>());
         let chosen: Vec<_> = rows.iter().map(|&row| names[row]).collect();
         let guids = Guid::of_each(&chosen.iter().map(|name| name.1).collect::<Vec<_>>());
         let mut kept = Records::default();
@@ -56,8 +57,8 @@ pub(crate) fn skim<T: Send>(
             contents.records.push_copy(name.id, record).ok()?;
         }
     }
-    let profile = Profile { names: pool.into_table(), contents, in_file_order: true };
-    (found == file.items).then_some((profile, all_learnt))
+    let profile = Profile { names: pool.into_table(), contents, order: Order::OfFile };
+    (found == cut.table.items).then_some((profile, all_learnt))
 }
 
 #[cfg(test)]

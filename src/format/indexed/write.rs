@@ -1,7 +1,6 @@
 //! Writing an indexed file. All sizes are worked out first, so the output needs no seeking.
 
 use std::io::Write;
-use std::ops::Range;
 
 use super::buckets::Buckets;
 use super::header::{Header, Summaries, summary_words};
@@ -15,8 +14,8 @@ use crate::names::Compression;
 use crate::parallel;
 use crate::profile::{Flags, RecordData};
 
-/// Buckets encoded in one go: few enough to stay in the processor's cache.
-const PIECE: usize = 1024;
+/// Records surveyed in one go.
+const SURVEYED: usize = 1 << 15;
 /// The fewest pieces that are encoded while the ones before them are written.
 const ROUND: usize = 8;
 
@@ -30,13 +29,14 @@ pub(in crate::format) fn write(
     let encoder = Encoder { selection, spec };
     let (survey, buckets) = parallel::join(
         || encoder.survey().map(|(summaries, bytes)| (header.finish_summaries(summaries), bytes)),
-        || Buckets::new((0..selection.len()).map(|name| selection.guid(name).into())),
+        || Buckets::new(selection),
     );
-    let (summaries, item_bytes) = survey?;
+    let (summaries, record_bytes) = survey?;
+    let item_bytes = 24 * buckets.names() as u64 + buckets.name_bytes + record_bytes;
     let payload_start = header.size_with_summaries() as u64;
-    let payload_end = payload_start + item_bytes + 2 * buckets.used() as u64;
+    let payload_end = payload_start + item_bytes + 2 * buckets.used as u64;
     header.table = payload_end + padding(payload_end);
-    let trailers = encoder.trailers(header.table + 8 * (2 + buckets.len() as u64), &mut header);
+    let trailers = encoder.trailers(header.table + 8 * (2 + buckets.len as u64), &mut header);
 
     let mut front = Vec::new();
     put_words(
@@ -45,18 +45,19 @@ pub(in crate::format) fn write(
     );
     out.write_all(&front)?;
     let mut table = vec![0; padding(payload_end) as usize];
-    table.reserve(8 * (2 + buckets.len()));
-    put_words(&mut table, [buckets.len() as u64, selection.len() as u64]);
+    table.reserve(8 * (2 + buckets.len));
+    put_words(&mut table, [buckets.len as u64, buckets.names() as u64]);
     let mut offset = payload_start;
-    let pieces: Vec<_> = ranges(0..buckets.len(), PIECE).collect();
+    let pieces = Vec::from_iter(0..buckets.pieces());
+    let usual_size = (item_bytes / pieces.len() as u64) as usize;
     parallel::pipeline(
         pieces.chunks(ROUND.max(2 * parallel::threads())),
-        |range| encoder.piece(&buckets, range.clone()),
+        |&piece| encoder.piece(&buckets, piece, usual_size),
         |piece| -> Result<()> {
             let Piece { bytes, starts } = piece?;
             put_words(
                 &mut table,
-                starts.iter().map(|start| start.map_or(0, |at| offset + at as u64)),
+                starts.iter().map(|start| if *start == UNUSED { 0 } else { offset + start }),
             );
             offset += bytes.len() as u64;
             Ok(out.write_all(&bytes)?)
@@ -70,8 +71,10 @@ pub(in crate::format) fn write(
 /// Some consecutive buckets, and where each one that has items starts.
 struct Piece {
     bytes: Vec<u8>,
-    starts: Vec<Option<usize>>,
+    starts: Vec<u64>,
 }
+
+const UNUSED: u64 = u64::MAX;
 
 struct Encoder<'a> {
     selection: &'a Selection<'a>,
@@ -79,16 +82,16 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    /// The summaries, and the size of all items together.
+    /// The summaries, and the size of all records together.
     fn survey(&self) -> Result<(Summaries, u64)> {
-        let parts = parallel::map(ranges(0..self.selection.len(), 16 * PIECE).collect(), |part| {
+        let (records, rows) = (&self.selection.profile.contents.records, self.selection.all_rows());
+        let parts = parallel::map(rows.clone().step_by(SURVEYED).collect(), |first| {
             let (mut summaries, mut bytes) = (Summaries::default(), 0);
-            for (name, rows) in self.selection.gather(part.len(), |at| part.start + at, false) {
-                bytes += 24 + name.bytes().len() as u64;
-                for record in rows.map(|row| self.selection.profile.contents.records.get(row)) {
-                    summaries.add(record);
-                    bytes += u64::from(index32(self.record_size(record), "bytes in one record")?);
-                }
+            for row in self.selection.among(first..rows.end.min(first + SURVEYED)) {
+                records.prefetch_counters((row + 16).min(rows.end - 1));
+                let record = records.get(row);
+                summaries.add(record);
+                bytes += u64::from(index32(self.record_size(record), "bytes in one record")?);
             }
             Ok((summaries, bytes))
         });
@@ -113,42 +116,35 @@ impl Encoder<'_> {
         16 + 8 * record.counters.len() + bitmap + value_block::size(record, self.spec.value_kinds)
     }
 
-    fn piece(&self, buckets: &Buckets, range: Range<usize>) -> Result<Piece> {
-        let placed = buckets.names_in(range.clone());
-        let mut items = self.selection.gather(placed.len(), |at| placed[at].1 as usize, true);
-        let mut piece = Piece {
-            bytes: Vec::with_capacity(384 * placed.len()),
-            starts: vec![None; range.len()],
-        };
-        let out = &mut piece.bytes;
-        for bucket in placed.chunk_by(|a, b| a.0 == b.0) {
-            piece.starts[bucket[0].0 - range.start] = Some(out.len());
-            let count = u16::try_from(bucket.len()).map_err(|_| {
+    fn piece(&self, buckets: &Buckets<'_>, piece: usize, usual_size: usize) -> Result<Piece> {
+        let mut out = Vec::with_capacity(usual_size + usual_size / 4);
+        let mut starts = vec![UNUSED; buckets.in_a_piece()];
+        buckets.for_each_in(piece, |slots| -> Result<()> {
+            starts[slots[0].bucket as usize] = out.len() as u64;
+            let count = u16::try_from(slots.len()).map_err(|_| {
                 Error::too_large("over 65535 names fall in one bucket of the hash table")
             })?;
             out.extend(count.to_le_bytes());
-            for (name, rows) in items.by_ref().take(bucket.len()) {
-                let records = rows.map(|row| self.selection.profile.contents.records.get(row));
-                put_words(out, [name.guid().into(), name.bytes().len() as u64, 0]);
+            for slot in slots {
+                let name = buckets.name(slot);
+                let head = [name.guid().into(), name.bytes().len() as u64, 0];
+                out.extend_from_slice(head.map(u64::to_le_bytes).as_flattened());
                 let size_at = out.len() - 8;
                 out.extend_from_slice(name.bytes());
                 let start = out.len();
-                records.for_each(|record| self.put_record(record, out));
+                buckets.for_each_record(slot, |record| self.put_record(record, &mut out));
                 let size = (out.len() - start) as u64;
                 out[size_at..][..8].copy_from_slice(&size.to_le_bytes());
             }
-        }
-        Ok(piece)
+            Ok(())
+        })?;
+        Ok(Piece { bytes: out, starts })
     }
 
     #[inline(always)]
     fn put_record(&self, record: RecordData<'_>, out: &mut Vec<u8>) {
         put_words(out, [record.hash.into(), record.counters.len() as u64]);
-        let start = out.len();
-        out.resize(start + size_of_val(record.counters), 0);
-        for (word, count) in out[start..].as_chunks_mut().0.iter_mut().zip(record.counters) {
-            *word = count.to_le_bytes();
-        }
+        put_words(out, record.counters.iter().copied());
         match self.spec.bitmap {
             BitmapForm::Absent => {}
             BitmapForm::WordPerByte => {
@@ -196,15 +192,11 @@ impl Encoder<'_> {
 
 #[inline(always)]
 fn put_words(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
-    words.into_iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
+    out.extend(words.into_iter().flat_map(u64::to_le_bytes));
 }
 
 fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
     put_words(out, [bytes.len() as u64]);
     out.extend_from_slice(bytes);
     out.resize(out.len() + padding(bytes.len() as u64) as usize, 0);
-}
-
-fn ranges(whole: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    whole.clone().step_by(size).map(move |start| start..whole.end.min(start + size))
 }

@@ -9,17 +9,18 @@ use crate::error::{Error, Result, quoted};
 use crate::format::Form;
 use crate::format::selection::Selection;
 use crate::guid::Guid;
-use crate::profile::{Flags, Record, ValueKind};
+use crate::profile::{Flags, Order, Profile, Record, ValueKind};
 
 pub(in crate::format) fn write(
     selection: &Selection<'_>,
     flags: Flags,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let contents = &selection.profile.contents;
+    let Profile { names: table, contents, order } = selection.profile;
+    assert!(*order == Order::ByName, "text lists the records by name");
     let mut names = HashMap::new();
     for name in
-        (0..selection.len()).map(|name| selection.name(name)).chain(selection.vtables.iter())
+        selection.records().map(|record| table.get(record.name)).chain(selection.vtables.iter())
     {
         check_name(name.bytes())?;
         names.entry(name.guid()).or_insert(name.bytes());
@@ -68,7 +69,7 @@ pub(in crate::format) fn write(
         writeln!(out)?;
     }
     for data in selection.records() {
-        write_record(Record::new(&selection.profile.names, data), name_of, &mut out)?;
+        write_record(Record::new(table, data), name_of, &mut out)?;
     }
     Ok(out.flush()?)
 }

@@ -1,0 +1,167 @@
+//! The sum of the items that indexed files have for some of the names.
+//!
+//! As long as a name's items are plain and alike, they are tallied straight from the files' bytes.
+//! At any other, its tally and all its further items take the general path.
+
+use std::num::NonZeroU64;
+
+use super::tallies::Tallies;
+use crate::bytes::ones;
+use crate::format::indexed::{BareItem, Piece, PlainEnding};
+use crate::guid::Guid;
+use crate::merge::fold::Fold;
+use crate::merge::folded::Folded;
+use crate::names::{NameBlock, NameTable};
+use crate::profile::Records;
+
+/// Items whose tallies are fetched from memory before any is compared. A `u32` has a bit for each.
+const BATCH: usize = 32;
+
+#[derive(Default)]
+pub(super) struct SliceSum {
+    tallies: Tallies,
+    fold: Fold,
+    /// The tallies that the present piece has closed.
+    closed: Records,
+    /// What it has itself for the general path.
+    decoded: Records,
+}
+
+#[derive(Clone, Copy)]
+struct Input<'p, 'a> {
+    piece: &'p Piece<'a>,
+    ending: PlainEnding,
+    weight: NonZeroU64,
+}
+
+impl SliceSum {
+    /// Adds the items whose GUIDs are in the slice, and returns their number.
+    pub(super) fn add(
+        &mut self,
+        piece: &Piece<'_>,
+        number: usize,
+        weight: NonZeroU64,
+        is_in_slice: impl Fn(Guid) -> bool,
+    ) -> Option<u64> {
+        let input = Input { piece, ending: piece.plain_ending()?, weight };
+        let (mut batch, mut taken) = (Vec::with_capacity(BATCH), 0);
+        piece.walk(|item| {
+            if is_in_slice(item.guid) {
+                batch.push(item);
+            }
+            if batch.len() == BATCH {
+                self.add_batch(&batch, input)?;
+                batch.clear();
+                taken += BATCH;
+            }
+            Some(())
+        })?;
+        self.add_batch(&batch, input)?;
+        for (records, weight) in [(&mut self.closed, NonZeroU64::MIN), (&mut self.decoded, weight)]
+        {
+            self.fold.check_room_for(records).ok()?;
+            self.fold.add_copies(records, weight, Some(number));
+            records.clear();
+        }
+        Some((taken + batch.len()) as u64)
+    }
+
+    /// No loop branches on what an item turns out to be, since that cannot be predicted.
+    #[inline(never)]
+    fn add_batch(&mut self, batch: &[BareItem<'_>], input: Input<'_, '_>) -> Option<()> {
+        let mut places = [None; BATCH];
+        places
+            .iter_mut()
+            .zip(batch)
+            .for_each(|(place, item)| *place = self.tallies.guess(item.guid));
+        let (mut to_add, mut left) = (0, 0);
+        for (at, (item, place)) in batch.iter().zip(&places).enumerate() {
+            match (place, item.plain(input.ending)) {
+                (&Some(place), Some(plain)) if self.tallies.fits(place, item.guid, &plain) => {
+                    to_add |= u32::from(plain.may_have_run()) << at;
+                }
+                _ => left |= 1 << at,
+            }
+        }
+        for at in ones(to_add) {
+            let (item, place) = (&batch[at], places[at]);
+            let is_added = self.tallies.try_add(place?, &item.plain(input.ending)?, input.weight);
+            left |= u32::from(!is_added) << at;
+        }
+        ones(left).try_for_each(|at| self.add_item(&batch[at], input))
+    }
+
+    /// `None` if the item is damaged, or its GUID is another name's too.
+    fn add_item(&mut self, item: &BareItem<'_>, input: Input<'_, '_>) -> Option<()> {
+        let (tallies, plain) = (&mut self.tallies, item.plain(input.ending));
+        let (place, is_new) = match tallies.find(item.guid) {
+            Some(place) => (place, false),
+            None => (tallies.insert(item.guid, item.name(), plain.as_ref()).ok()?, true),
+        };
+        if let Some(plain) = plain
+            && (is_new || tallies.fits(place, item.guid, &plain))
+            && tallies.try_add(place, &plain, input.weight)
+        {
+            return Some(());
+        }
+        let (name, _) = Some(tallies.name(place)).filter(|&(_, known)| known == item.name())?;
+        let kept = self.closed.len();
+        tallies.close(place, &mut self.closed).ok()?;
+        if is_new {
+            // Its zeros stand for no record, and would clash with a pseudo count.
+            self.closed.truncate(kept);
+        }
+        let first_row = self.decoded.len() as u32;
+        input.piece.decode(item, &mut self.decoded)?;
+        self.decoded.set_name(first_row..self.decoded.len() as u32, name);
+        Some(())
+    }
+
+    /// `None` if a name does not have the GUID stored with it.
+    pub(super) fn finish(&mut self) -> Option<Done<'_>> {
+        let names =
+            NameBlock::copy_of(self.tallies.names()).ok().filter(NameBlock::are_guids_right)?;
+        Some(Done {
+            names,
+            folded: std::mem::take(&mut self.fold).finish(),
+            tallies: &mut self.tallies,
+        })
+    }
+}
+
+/// Once it is appended, its `SliceSum` is ready for another slice.
+pub(super) struct Done<'s> {
+    names: NameBlock,
+    folded: Folded,
+    tallies: &'s mut Tallies,
+}
+
+/// The slices that are done, in any order.
+pub(super) struct Whole {
+    pub(super) names: NameTable,
+    pub(super) folded: Folded,
+    slices: usize,
+}
+
+impl Whole {
+    pub(super) fn new(slices: usize) -> Whole {
+        Whole { names: NameTable::default(), folded: Folded::default(), slices }
+    }
+
+    pub(super) fn append(&mut self, Done { names, folded, tallies }: Done<'_>) -> Option<()> {
+        let first_name = self.names.len();
+        if first_name == 0 {
+            // GUIDs spread evenly, so one slice tells the size of all. Growing would copy.
+            let all = |one: usize| (one + one / 4).saturating_mul(self.slices);
+            let decoded: usize = folded.records.iter().map(|record| record.counters.len()).sum();
+            let counters = all(tallies.sum_count() + decoded);
+            self.folded.records.reserve(all(names.len()), counters).ok()?;
+            self.names.reserve_entries(all(names.len())).ok()?;
+        }
+        self.names.push_block(names).ok()?;
+        self.folded.append(folded, first_name).ok()?;
+        tallies.copy_all(first_name, &mut self.folded.records).ok()?;
+        tallies.clear();
+        Some(())
+    }
+}
