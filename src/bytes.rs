@@ -174,7 +174,7 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 
 /// The positions of the bits that are set, lowest first.
 #[inline(always)]
-pub(crate) fn ones(mut set: u32) -> impl Iterator<Item = usize> {
+pub(crate) fn ones(mut set: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);

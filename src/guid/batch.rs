@@ -111,7 +111,7 @@ fn hash_all<S: Simd>(simd: S, guids: &mut [Guid], name_at: NameAt<'_, '_>) {
             transpose(simd, blocks, &mut words, first);
         }
         compress(simd, &mut state, &words);
-        free = busy & (0..LANES).fold(0, |done, at| done | u32::from(lanes[at].is_done()) << at);
+        free = busy & (0..LANES).fold(0, |done, at| done | u64::from(lanes[at].is_done()) << at);
         busy ^= free;
         for at in ones(free) {
             guids[lanes[at].index] = Guid(u64::from(state[0][at]) | u64::from(state[1][at]) << 32);

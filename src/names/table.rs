@@ -252,6 +252,12 @@ impl NameTable {
         crate::limits::reserve(&mut self.entries, names, "names")
     }
 
+    /// Frees the index. The next look-up builds it again.
+    #[cfg(feature = "cli")]
+    pub(crate) fn drop_index(&mut self) {
+        self.index.take();
+    }
+
     /// Also builds the index.
     pub(crate) fn reserve(&mut self, names: usize) {
         self.entries.reserve(names);

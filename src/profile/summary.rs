@@ -1,6 +1,7 @@
 //! The distribution of counts, from which compilers decide what is hot.
 
 use super::record::Pseudo;
+use crate::parallel;
 
 /// Shares of the total count, in parts per million.
 pub(crate) const DEFAULT_CUTOFFS: [u32; 16] = [
@@ -46,12 +47,19 @@ const TALLIED: usize = 1 << 12;
 pub(crate) struct SummaryBuilder {
     summary: Summary,
     tally: Vec<u64>,
+    /// The other counts, and then spare room.
     large: Vec<u64>,
+    large_count: usize,
 }
 
 impl Default for SummaryBuilder {
     fn default() -> SummaryBuilder {
-        SummaryBuilder { summary: Summary::default(), tally: vec![0; TALLIED], large: Vec::new() }
+        SummaryBuilder {
+            summary: Summary::default(),
+            tally: vec![0; TALLIED + 1],
+            large: Vec::new(),
+            large_count: 0,
+        }
     }
 }
 
@@ -66,19 +74,28 @@ impl SummaryBuilder {
         let summary = &mut self.summary;
         summary.records += 1;
         summary.counters += counters.len() as u64;
-        if counters.iter().all(|&count| count == 0) {
+        if counters.iter().fold(0, |bits, count| bits | count) == 0 {
             return 0;
         }
-        let max_internal = internal.iter().copied().max().unwrap_or(0);
+        // Whether a count is large cannot be predicted, so each is stored as if it were.
+        let (mut end, mut max_internal) = (self.large_count, 0);
+        if self.large.len() < end + counters.len() {
+            self.large.resize(end + counters.len() + TALLIED, 0);
+        }
+        let mut note = |count: u64| {
+            summary.total_count = summary.total_count.wrapping_add(count);
+            self.tally[count.min(TALLIED as u64) as usize] += 1;
+            self.large[end] = count;
+            end += usize::from(count >= TALLIED as u64);
+        };
+        note(first);
+        for &count in internal {
+            note(count);
+            max_internal = max_internal.max(count);
+        }
+        self.large_count = end;
         summary.max_first_count = summary.max_first_count.max(first);
         summary.max_internal_count = summary.max_internal_count.max(max_internal);
-        for &count in counters {
-            summary.total_count = summary.total_count.wrapping_add(count);
-            match usize::try_from(count).ok().and_then(|count| self.tally.get_mut(count)) {
-                Some(tally) => *tally += 1,
-                None => self.large.push(count),
-            }
-        }
         first.max(max_internal)
     }
 
@@ -90,7 +107,9 @@ impl SummaryBuilder {
         sum.max_internal_count = sum.max_internal_count.max(part.max_internal_count);
         sum.total_count = sum.total_count.wrapping_add(part.total_count);
         self.tally.iter_mut().zip(other.tally).for_each(|(sum, part)| *sum += part);
-        self.large.extend(other.large);
+        self.large.truncate(self.large_count);
+        self.large.extend(&other.large[..other.large_count]);
+        self.large_count = self.large.len();
     }
 
     pub(crate) fn finish(mut self, cutoffs: &[u32]) -> Summary {
@@ -99,7 +118,8 @@ impl SummaryBuilder {
         if cutoffs.is_empty() {
             return summary;
         }
-        self.large.sort_unstable();
+        self.large.truncate(self.large_count);
+        parallel::sort_by_key(&mut self.large, |&count| count);
         let large = self.large.chunk_by(u64::eq).map(|equal| (equal[0], equal.len() as u64));
         let small = (1..TALLIED).map(|count| (count as u64, self.tally[count]));
         let descending = small.filter(|&(_, times)| times > 0).chain(large).rev();

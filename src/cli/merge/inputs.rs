@@ -1,6 +1,7 @@
 //! The list of a merge's inputs, from arguments, directories and list files.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -71,9 +72,17 @@ impl Source for Input {
 
     fn open(&self) -> Option<(impl Read + Seek, Stamp)> {
         let file = self.bytes.is_none().then(|| input::open_seekable(&self.path))??;
-        let metadata = file.metadata().ok()?;
-        Some((file, Stamp { size: metadata.len(), modified: metadata.modified().ok()? }))
+        stamp_of(&file).map(|stamp| (file, stamp))
     }
+
+    fn open_if(&self, stamp: Stamp) -> Option<impl Read + Seek> {
+        File::open(&self.path).ok().filter(|file| stamp_of(file) == Some(stamp))
+    }
+}
+
+fn stamp_of(file: &File) -> Option<Stamp> {
+    let metadata = file.metadata().ok()?;
+    Some(Stamp { size: metadata.len(), modified: metadata.modified().ok()? })
 }
 
 fn is_named_like_a_profile(path: &Path) -> bool {

@@ -188,6 +188,8 @@ impl<'a> Job<'a> {
         progress::stage("writing", None);
         let (mut profile, warnings) =
             self.sum_of_shards.unwrap_or_else(|| self.merger.finish_unsorted());
+        // Writing can use its memory.
+        profile.names.drop_index();
         profiles::warn(&warnings, |input| &self.paths[input]);
         let before = profile.records().len();
         apply(self.filter.as_ref(), &mut profile);

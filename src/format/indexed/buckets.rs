@@ -8,8 +8,7 @@ use crate::{parallel, prefetch};
 
 /// Buckets encoded in one go: few enough to stay in the processor's cache.
 const PIECE: usize = if cfg!(test) { 16 } else { 2048 };
-/// Names fetched from memory in one go.
-const BATCH: usize = 8;
+const LOOKAHEAD: usize = 8;
 const NO_ROW: u32 = u32::MAX;
 
 /// A name to write.
@@ -104,37 +103,32 @@ impl<'a> Buckets<'a> {
         piece: usize,
         mut visit: impl FnMut(&[Slot]) -> Result<(), E>,
     ) -> Result<(), E> {
+        let (table, records) = (&self.profile.names, &self.profile.contents.records);
         let mut slots = self.by_bucket(piece);
-        let (mut start, mut fetched) = (0, 0);
-        while let Some(first) = slots.get(start) {
-            let count =
-                slots[start..].iter().take_while(|slot| slot.bucket == first.bucket).count();
-            while fetched < slots.len().min(start + BATCH) {
-                self.prefetch(&slots[fetched..]);
-                fetched += BATCH;
+        let mut start = 0;
+        for at in 0..slots.len() + 2 * LOOKAHEAD {
+            // What a slot leads to is scattered in memory, and two steps away.
+            if let Some(slot) = slots.get(at) {
+                table.prefetch_entry(slot.name);
+                self.order.prefetch(slot.name);
+                records.prefetch_row(slot.row as usize);
             }
-            let bucket = &mut slots[start..start + count];
-            let named = |slot: &Slot| (slot.name, self.name(slot));
-            bucket.sort_unstable_by(|a, b| self.order.compare(named(a), named(b)));
-            visit(bucket)?;
-            start += count;
+            if let Some(slot) = slots.get(at.wrapping_sub(LOOKAHEAD)) {
+                prefetch::slice(table.bytes(slot.name));
+                if slot.row != NO_ROW {
+                    records.prefetch_counters(slot.row as usize);
+                }
+            }
+            let end = (at + 1).saturating_sub(2 * LOOKAHEAD);
+            if end > 0 && slots.get(end).is_none_or(|next| next.bucket != slots[start].bucket) {
+                let bucket = &mut slots[start..end];
+                let named = |slot: &Slot| (slot.name, self.name(slot));
+                bucket.sort_unstable_by(|a, b| self.order.compare(named(a), named(b)));
+                visit(bucket)?;
+                start = end;
+            }
         }
         Ok(())
-    }
-
-    /// What a slot leads to is scattered in memory, and two steps away.
-    fn prefetch(&self, slots: &[Slot]) {
-        let (table, records) = (&self.profile.names, &self.profile.contents.records);
-        for slot in slots.iter().take(BATCH) {
-            prefetch::slice(table.bytes(slot.name));
-            if slot.row != NO_ROW {
-                records.prefetch_counters(slot.row as usize);
-            }
-        }
-        for slot in slots.iter().skip(BATCH).take(BATCH) {
-            table.prefetch_entry(slot.name);
-            records.prefetch_row(slot.row as usize);
-        }
     }
 
     fn by_bucket(&self, piece: usize) -> Vec<Slot> {

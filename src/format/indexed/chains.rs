@@ -75,6 +75,11 @@ impl ChainOrder {
         ChainOrder { reversals }
     }
 
+    #[inline(always)]
+    pub(super) fn prefetch(&self, name: NameId) {
+        prefetch::item(&self.reversals, name.index());
+    }
+
     /// For two names of one bucket.
     #[inline]
     pub(super) fn compare(&self, a: (NameId, Name<'_>), b: (NameId, Name<'_>)) -> Ordering {

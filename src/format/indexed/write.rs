@@ -17,7 +17,7 @@ use crate::profile::{Flags, RecordData};
 /// Records surveyed in one go.
 const SURVEYED: usize = 1 << 15;
 /// The fewest pieces that are encoded while the ones before them are written.
-const ROUND: usize = 8;
+const ROUND: usize = 6;
 
 pub(in crate::format) fn write(
     selection: &Selection<'_>,
@@ -127,8 +127,7 @@ impl Encoder<'_> {
             out.extend(count.to_le_bytes());
             for slot in slots {
                 let name = buckets.name(slot);
-                let head = [name.guid().into(), name.bytes().len() as u64, 0];
-                out.extend_from_slice(head.map(u64::to_le_bytes).as_flattened());
+                put_array(&mut out, [name.guid().into(), name.bytes().len() as u64, 0]);
                 let size_at = out.len() - 8;
                 out.extend_from_slice(name.bytes());
                 let start = out.len();
@@ -143,13 +142,13 @@ impl Encoder<'_> {
 
     #[inline(always)]
     fn put_record(&self, record: RecordData<'_>, out: &mut Vec<u8>) {
-        put_words(out, [record.hash.into(), record.counters.len() as u64]);
+        put_array(out, [record.hash.into(), record.counters.len() as u64]);
         put_words(out, record.counters.iter().copied());
         match self.spec.bitmap {
             BitmapForm::Absent => {}
             BitmapForm::WordPerByte => {
-                put_words(out, [record.bitmap().len() as u64]);
-                put_words(out, record.bitmap().iter().map(|&byte| byte.into()));
+                put_array(out, [record.bitmap().len() as u64]);
+                record.bitmap().iter().for_each(|&byte| put_array(out, [byte.into()]));
             }
             BitmapForm::Packed => {
                 put_padded(out, record.bitmap());
@@ -193,6 +192,11 @@ impl Encoder<'_> {
 #[inline(always)]
 fn put_words(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
     out.extend(words.into_iter().flat_map(u64::to_le_bytes));
+}
+
+#[inline(always)]
+fn put_array<const N: usize>(out: &mut Vec<u8>, words: [u64; N]) {
+    out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
 }
 
 fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {

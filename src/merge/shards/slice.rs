@@ -5,6 +5,8 @@
 
 use std::num::NonZeroU64;
 
+use fearless_simd::{Level, dispatch};
+
 use super::tallies::Tallies;
 use crate::bytes::ones;
 use crate::format::indexed::{BareItem, Piece, PlainEnding};
@@ -14,8 +16,10 @@ use crate::merge::folded::Folded;
 use crate::names::{NameBlock, NameTable};
 use crate::profile::Records;
 
-/// Items whose tallies are fetched from memory before any is compared. A `u32` has a bit for each.
-const BATCH: usize = 32;
+/// Items that take each step together. A `u64` has a bit for each.
+const BATCH: usize = 64;
+/// How many items ahead of its turn a tally is fetched from memory.
+const LOOKAHEAD: usize = 8;
 
 #[derive(Default)]
 pub(super) struct SliceSum {
@@ -66,19 +70,28 @@ impl SliceSum {
         Some((taken + batch.len()) as u64)
     }
 
-    /// No loop branches on what an item turns out to be, since that cannot be predicted.
     #[inline(never)]
     fn add_batch(&mut self, batch: &[BareItem<'_>], input: Input<'_, '_>) -> Option<()> {
-        let mut places = [None; BATCH];
+        let left = dispatch!(Level::new(), _ => self.add_known(batch, input))?;
+        ones(left).try_for_each(|at| self.add_item(&batch[at], input))
+    }
+
+    /// Returns the items that are left, as bits. No loop branches on what an item turns out to be,
+    /// since that cannot be predicted.
+    #[inline(always)]
+    fn add_known(&mut self, batch: &[BareItem<'_>], input: Input<'_, '_>) -> Option<u64> {
+        let mut places = [None; BATCH + LOOKAHEAD];
         places
             .iter_mut()
             .zip(batch)
             .for_each(|(place, item)| *place = self.tallies.guess(item.guid));
+        places[..LOOKAHEAD].iter().for_each(|&place| self.tallies.prefetch(place));
         let (mut to_add, mut left) = (0, 0);
         for (at, (item, place)) in batch.iter().zip(&places).enumerate() {
+            self.tallies.prefetch(places[at + LOOKAHEAD]);
             match (place, item.plain(input.ending)) {
                 (&Some(place), Some(plain)) if self.tallies.fits(place, item.guid, &plain) => {
-                    to_add |= u32::from(plain.may_have_run()) << at;
+                    to_add |= u64::from(plain.may_have_run()) << at;
                 }
                 _ => left |= 1 << at,
             }
@@ -86,9 +99,9 @@ impl SliceSum {
         for at in ones(to_add) {
             let (item, place) = (&batch[at], places[at]);
             let is_added = self.tallies.try_add(place?, &item.plain(input.ending)?, input.weight);
-            left |= u32::from(!is_added) << at;
+            left |= u64::from(!is_added) << at;
         }
-        ones(left).try_for_each(|at| self.add_item(&batch[at], input))
+        Some(left)
     }
 
     /// `None` if the item is damaged, or its GUID is another name's too.

@@ -72,13 +72,16 @@ impl Tallies {
         self.bound = 0;
     }
 
-    /// `None` only if `find` is, and otherwise nearly always the same. It waits for no tally, but
-    /// starts to fetch it.
+    /// `None` only if `find` is, and otherwise nearly always the same. It waits for no tally.
     #[inline(always)]
     pub(super) fn guess(&self, guid: Guid) -> Option<Place> {
-        let place = *self.by_guid.find(self.hasher.hash_one(guid), |_| true)?;
-        (0..4).for_each(|line| prefetch::item(&self.bytes, place.0 as usize + 64 * line));
-        Some(place)
+        self.by_guid.find(self.hasher.hash_one(guid), |_| true).copied()
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, place: Option<Place>) {
+        let start = place.map_or(0, |place| place.0 as usize);
+        (0..4).for_each(|line| prefetch::item(&self.bytes, start + 64 * line));
     }
 
     pub(super) fn find(&self, guid: Guid) -> Option<Place> {
