@@ -193,6 +193,14 @@ mod unix {
     }
 
     #[test]
+    fn an_entry_that_cannot_be_read_is_named_with_its_cause() {
+        let scratch = Scratch::new();
+        scratch.write("d/a", PROFILE);
+        std::os::unix::fs::symlink("x".repeat(300), scratch.path("d/link")).unwrap();
+        scratch.pgokit(&["merge", "d", "-o", "out"]).fails(&["d/link", "name too long"]);
+    }
+
+    #[test]
     fn ten_thousand_inputs_need_few_open_files() {
         let scratch = Scratch::new();
         (0..10_000).for_each(|number| scratch.write(format!("d/{number}"), PROFILE));

@@ -179,7 +179,10 @@ pub(in crate::cli) fn files_under(directory: &Path) -> Result<Vec<PathBuf>> {
             Err(error)
                 if error.io_error().is_none_or(|cause| cause.kind() == io::ErrorKind::NotFound) => {
             }
-            Err(error) => return Err(io::Error::from(error).into()),
+            Err(error) => {
+                let path = error.path().unwrap_or(directory).to_owned();
+                error.into_io_error().map_or(Ok(()), Err).in_file(&path)?;
+            }
         }
     }
     Ok(files)
