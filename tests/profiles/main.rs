@@ -15,6 +15,7 @@ mod merge;
 mod names;
 mod round_trip;
 mod salvage;
+mod shards;
 mod versions;
 
 use pgokit::{Profile, WriteOptions};

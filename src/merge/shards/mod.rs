@@ -43,7 +43,8 @@ struct Slicing {
 
 impl Slicing {
     /// What suits the median table. `None` if that is too small to be cut.
-    fn of(mut bucket_counts: Vec<usize>) -> Option<Slicing> {
+    fn of(tables: &[(Table, Stamp)]) -> Option<Slicing> {
+        let mut bucket_counts = Vec::from_iter(tables.iter().map(|(table, _)| table.buckets));
         bucket_counts.sort_unstable();
         let buckets = bucket_counts[(bucket_counts.len() - 1) / 2];
         let fewest = (2 * parallel::threads()).next_power_of_two();
@@ -92,7 +93,7 @@ impl Merger {
         }
         let mut total = self.total.clone();
         let tables = survey(sources, &self.shared.limits, &mut total)?;
-        let slicing = Slicing::of(tables.iter().map(|(table, _)| table.buckets).collect())?;
+        let slicing = Slicing::of(&tables)?;
         let step = start(slicing.count);
         let shards =
             parallel::map(sources.iter().zip(tables).collect(), |(source, (table, stamp))| {
@@ -113,7 +114,7 @@ impl Merger {
             }
             Some(())
         };
-        let outcomes = parallel::map(vec![(); parallel::threads()], |()| {
+        let outcomes = parallel::map(vec![(); parallel::threads().min(slicing.count)], |()| {
             let outcome = work();
             // After a failure, the other threads stop too.
             *waiting.lock().unpoisoned() = 0..0;
@@ -143,6 +144,10 @@ fn survey(
             let ((table, contents), stamp) = opened?;
             total.add_all_but_records((table.items > 0).then_some(tables.len()), contents).ok()?;
             tables.push((table, stamp));
+        }
+        if tables.len() == batch.len() {
+            // Thousands of tiny files are spared a second opening.
+            Slicing::of(&tables)?;
         }
     }
     Some(tables)

@@ -29,10 +29,10 @@ fn shard(rng: &mut Rng, functions: usize, rarity: u8, most: u64) -> Input {
         }
         let name = format!("f{number}");
         builder.add_function(name.as_bytes(), u64::from(hash).into(), &counters).unwrap();
-        if bitmap != (number % 10 == 0) {
+        if bitmap != number.is_multiple_of(10) {
             builder.set_bitmap(&[rng.u8(..)]).unwrap();
         }
-        if site != (number % 9 == 0) {
+        if site != number.is_multiple_of(9) {
             let entries = [(); 3].map(|()| ValueCount::new(rng.u64(..4), rng.u64(1..3)));
             builder.add_value_site(ValueKind::MemorySize, &entries[rng.usize(..=3)..]).unwrap();
         }
