@@ -41,8 +41,8 @@ impl Summary {
     }
 }
 
-/// Counts below this are tallied rather than sorted.
-const TALLIED: usize = 1 << 12;
+/// Counts below this are tallied rather than sorted. One more slot takes all others.
+const TALLIED: usize = (1 << 12) - 1;
 
 pub(crate) struct SummaryBuilder {
     summary: Summary,
@@ -80,7 +80,7 @@ impl SummaryBuilder {
         // Whether a count is large cannot be predicted, so each is stored as if it were.
         let (mut end, mut max_internal) = (self.large_count, 0);
         if self.large.len() < end + counters.len() {
-            self.large.resize(end + counters.len() + TALLIED, 0);
+            self.large.resize(end + counters.len() + 64, 0);
         }
         let mut note = |count: u64| {
             summary.total_count = summary.total_count.wrapping_add(count);
