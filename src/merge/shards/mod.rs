@@ -30,7 +30,6 @@ struct Shard<'s, S> {
     /// The file is opened again for each slice, so that a thread never has more than one open.
     stamp: Stamp,
     pieces: Pieces,
-    /// An item in a wrong bucket may be met by no slice that it belongs to, so they are counted.
     items_taken: AtomicU64,
 }
 
@@ -64,11 +63,15 @@ impl Slicing {
         sum: &mut SliceSum,
         buffer: &mut Vec<u8>,
     ) -> Option<()> {
-        let is_in_slice = |guid| self.slice_of(guid) == slice;
         for (input, Shard { source, stamp, pieces, items_taken }) in shards.iter().enumerate() {
             let mut file = source.open_if(*stamp)?;
             // A larger table has the slice in several pieces. In a smaller one, slices share a piece.
             for piece in (slice % pieces.count()..pieces.count()).step_by(self.count) {
+                // An item in a piece that its own slice does not read would be lost.
+                let is_in_slice = |guid| match self.slice_of(guid) {
+                    own if own == slice => Some(true),
+                    other => (other & (pieces.count() - 1) == piece).then_some(false),
+                };
                 let piece = pieces.read(&mut file, piece, buffer)?;
                 let taken = sum.add(&piece, input, source.weight(), is_in_slice)?;
                 items_taken.fetch_add(taken, Ordering::Relaxed);

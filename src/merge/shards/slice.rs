@@ -39,18 +39,19 @@ struct Input<'p, 'a> {
 }
 
 impl SliceSum {
-    /// Adds the items whose GUIDs are in the slice, and returns their number.
+    /// Adds the items whose GUIDs are in the slice, and returns their number. `None` if any is
+    /// damaged, or `is_in_slice` says so of it.
     pub(super) fn add(
         &mut self,
         piece: &Piece<'_>,
         number: usize,
         weight: NonZeroU64,
-        is_in_slice: impl Fn(Guid) -> bool,
+        is_in_slice: impl Fn(Guid) -> Option<bool>,
     ) -> Option<u64> {
         let input = Input { piece, ending: piece.plain_ending()?, weight };
         let (mut batch, mut taken) = (Vec::with_capacity(BATCH), 0);
         piece.walk(|item| {
-            if is_in_slice(item.guid) {
+            if is_in_slice(item.guid)? {
                 batch.push(item);
             }
             if batch.len() == BATCH {

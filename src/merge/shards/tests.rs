@@ -92,6 +92,20 @@ fn damage_is_left_to_the_general_path_or_read_as_it_would() {
     assert!(refused > 100, "{refused}");
 }
 
+#[test]
+fn a_file_whose_table_is_zeroed_does_not_pass_for_an_empty_one() {
+    let written_text =
+        |text: &str| written((Profile::parse(text.as_bytes()).unwrap(), Vec::new())).0;
+    for first in 0..40 {
+        let text: String = (first..first + 3).map(|name| format!("f{name}\n1\n1\n1\n\n")).collect();
+        let mut file = written_text(&text);
+        let table = u64::from_le_bytes(file.as_chunks().0[4]) as usize;
+        file[table + 8..].fill(0);
+        let inputs = [(); 2].map(|()| (file.clone(), NonZeroU64::MIN));
+        assert!(by_slices(&inputs).is_none(), "{text}");
+    }
+}
+
 /// A file that another takes the place of, after it was opened so many times.
 struct Replaced<'a> {
     files: [&'a Input; 2],
