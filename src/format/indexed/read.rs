@@ -21,13 +21,13 @@ pub(super) struct Item<'a> {
 }
 
 /// Calls `visit` with the offset of each item's bucket and the item, for the buckets before the
-/// offset `end`. Returns the number of items, and where they end.
+/// offset `end`. Returns the number of items.
 #[inline(always)]
 pub(super) fn walk_items<'a>(
     file: Cursor<'a>,
     end: u64,
     mut visit: impl FnMut(usize, Item<'a>) -> Result<()>,
-) -> Result<(u64, usize)> {
+) -> Result<u64> {
     const WHAT: &str = "the function records";
     // Stated here so that the loop is compiled for this order alone.
     let mut file = file.with_order(ByteOrder::Little);
@@ -45,7 +45,7 @@ pub(super) fn walk_items<'a>(
             items += 1;
         }
     }
-    Ok((items, file.offset()))
+    Ok(items)
 }
 
 /// Moves ahead to an offset that the header gave.
@@ -119,7 +119,7 @@ fn read_items(
         Ok(())
     });
     names.finish(file, records, reader)?;
-    Ok(walked?.0)
+    walked
 }
 
 /// Appends the records of an item, with no name yet.
