@@ -41,43 +41,45 @@
 // Much of the core has only the program for a caller; the default build checks for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod bytes;
-mod error;
-mod format;
-mod guid;
-mod limits;
-mod lines;
-mod merge;
+// The layers, in order: each uses only those before it. docs/architecture.md describes them.
+mod base;
+
 mod names;
-mod parallel;
-mod prefetch;
-mod profile;
-mod warning;
-mod zlib;
 
-#[cfg(feature = "binary")]
-mod binary;
-#[cfg(feature = "capi")]
-mod capi;
+mod instr;
 
-#[cfg(feature = "cli")]
-mod analysis;
-#[cfg(feature = "cli")]
-mod cli;
-#[cfg(feature = "cli")]
-mod correlate;
-#[cfg(feature = "cli")]
-mod demangle;
-#[cfg(feature = "cli")]
-mod layout;
-#[cfg(feature = "cli")]
-mod order;
-#[cfg(feature = "cli")]
-mod overlap;
-#[cfg(feature = "cli")]
-mod rename;
 #[cfg(feature = "cli")]
 mod sample;
+
+#[cfg(feature = "binary")]
+mod program;
+
+#[cfg(feature = "binary")]
+mod coverage;
+
+#[cfg(feature = "cli")]
+mod compare;
+
+#[cfg(feature = "cli")]
+mod repair;
+
+#[cfg(feature = "cli")]
+mod link;
+
+#[cfg(feature = "cli")]
+mod report;
+
+#[cfg(feature = "cli")]
+mod host;
+
+#[cfg(feature = "cli")]
+mod job;
+
+#[cfg(feature = "cli")]
+mod cli;
+
+#[cfg(feature = "capi")]
+mod capi;
 
 #[cfg(all(any(fuzzing, test), feature = "cli"))]
 #[doc(hidden)]
@@ -86,17 +88,16 @@ pub mod fuzzing;
 #[cfg(test)]
 mod testing;
 
+pub use base::error::{Error, ErrorKind, Warning};
+pub use base::limits::Limits;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::cli_main;
-pub use error::{Error, ErrorKind};
-pub use format::{IndexedVersion, LlvmRelease, WriteOptions};
-pub use guid::Guid;
-pub use limits::Limits;
-pub use merge::{Instrumentation, Merger, ProfileBuilder};
+pub use instr::format::WriteOptions;
+pub use instr::merge::{Instrumentation, Merger, ProfileBuilder};
+pub use instr::model::{FunctionHash, Profile, Record, ValueCount, ValueKind};
+pub use instr::version::{IndexedVersion, LlvmRelease};
 pub use names::{
-    Compression, Delimiter, Linkage, Name, NameTable, Naming, canonical_name, name_variable,
+    Compression, Delimiter, Guid, Linkage, Name, NameTable, Naming, canonical_name, name_variable,
     without_file_prefix,
 };
-pub use profile::{FunctionHash, Profile, Record, ValueCount, ValueKind};
-pub use warning::Warning;

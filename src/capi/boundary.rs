@@ -4,7 +4,8 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::error::pgokit_error;
-use crate::{Error, Instrumentation, Warning};
+use crate::base::error::Error;
+use crate::{Instrumentation, Warning};
 
 /// Counters on source constructs, as for coverage.
 pub const PGOKIT_FRONT_END: u32 = 0;

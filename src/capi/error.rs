@@ -2,7 +2,8 @@
 
 use std::ffi::{CString, c_char};
 
-use crate::{Error, ErrorKind};
+use crate::ErrorKind;
+use crate::base::error::Error;
 
 /// The kind of a null error.
 pub const PGOKIT_OK: u32 = 0;

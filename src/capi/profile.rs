@@ -5,7 +5,9 @@ use std::num::NonZeroU64;
 
 use super::boundary::{give_warnings, guarded, pgokit_bytes, required, slice, unknown};
 use super::error::pgokit_error;
-use crate::{Error, LlvmRelease, Merger, Profile, WriteOptions};
+use crate::base::error::Error;
+use crate::instr::model::Profile;
+use crate::{LlvmRelease, Merger, WriteOptions};
 
 /// Write the text form.
 pub const PGOKIT_WRITE_TEXT: u32 = 1;

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use clap::{Arg, Command};
 
-use super::input::{decode_text, os_string};
-use super::report::{InFile, Result};
-use crate::error::Error;
+use crate::base::error::Error;
+use crate::host::os::{BACKSLASH_ESCAPES, os_string};
+use crate::host::{Host, InFile, Result};
 
 const MAX_NESTING: usize = 16;
 /// Files that name each other twice would otherwise double the work at each level.
@@ -15,12 +15,13 @@ const MAX_RESPONSE_FILES: usize = 1024;
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
 pub(super) fn normalize(
+    host: &Host,
     arguments: impl IntoIterator<Item = OsString>,
     mut definition: Command,
 ) -> Result<Vec<OsString>> {
     let mut expansion = Expansion::default();
     for argument in arguments {
-        expansion.push(argument, 0)?;
+        expansion.push(host, argument, 0)?;
     }
     definition.build();
     let mut command = &definition;
@@ -88,7 +89,7 @@ struct Expansion {
 }
 
 impl Expansion {
-    fn push(&mut self, argument: OsString, depth: usize) -> Result<()> {
+    fn push(&mut self, host: &Host, argument: OsString, depth: usize) -> Result<()> {
         self.is_literal |= argument == "--";
         let file = argument.as_encoded_bytes().strip_prefix(b"@").map(os_string);
         // As in LLVM, `@x` is an ordinary argument when there is no file `x`.
@@ -96,8 +97,7 @@ impl Expansion {
             self.arguments.push(argument);
             return Ok(());
         };
-        // Not `input::read`, which may use the pool of threads that the arguments have yet to size.
-        let text = std::fs::read(&file).and_then(|bytes| decode_text(&bytes)).in_file(&file)?;
+        let text = host.input(Path::new(&file))?.text()?;
         self.files += 1;
         self.bytes += text.len();
         if depth >= MAX_NESTING
@@ -110,7 +110,7 @@ impl Expansion {
             );
             return Err(Error::too_large(cause).help("does one include itself?")).in_file(file);
         }
-        words(&text).iter().try_for_each(|word| self.push(os_string(word), depth + 1))
+        words(&text).iter().try_for_each(|word| self.push(host, os_string(word), depth + 1))
     }
 }
 
@@ -123,7 +123,7 @@ fn words(text: &[u8]) -> Vec<Vec<u8>> {
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
         match (byte, quote) {
-            (b'\\', _) if !cfg!(windows) => word.push(bytes.next().unwrap_or(byte)),
+            (b'\\', _) if BACKSLASH_ESCAPES => word.push(bytes.next().unwrap_or(byte)),
             (b'"' | b'\'', None) => quote = Some(byte),
             (_, Some(open)) if byte == open => quote = None,
             (_, None) if byte.is_ascii_whitespace() => words.push(std::mem::take(&mut word)),

@@ -1,10 +1,10 @@
 //! Shell completions and man pages, made from the definition of the command line.
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
 
-use super::output;
-use super::report::{InFile, Result};
+use clap_mangen::Man;
+
+use crate::host::{Host, Result, Status};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -25,18 +25,27 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self, mut definition: clap::Command) -> Result<ExitCode> {
+    pub(super) fn run(self, host: &Host, mut definition: clap::Command) -> Result<Status> {
         match self {
             Command::Completions { shell } => {
                 // clap_complete panics if its writer fails, as a closed pipe does.
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut definition, "pgokit", &mut script);
-                output::print(|out| Ok(out.write_all(&script)?))?;
+                host.stdout()?.write(|out| out.write_all(&script))?;
             }
-            Command::Man { directory } => std::fs::create_dir_all(&directory)
-                .and_then(|()| clap_mangen::generate_to(definition, &directory))
-                .in_file(&directory)?,
+            Command::Man { directory } => {
+                host.make_directory(&directory)?;
+                definition = definition.disable_help_subcommand(true);
+                definition.build();
+                write_pages(host, &definition, &directory)?;
+            }
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(Status::Success)
     }
+}
+
+fn write_pages(host: &Host, command: &clap::Command, directory: &Path) -> Result<()> {
+    let page = Man::new(command.clone());
+    host.output(&directory.join(page.get_filename()))?.write(|out| page.render(out))?;
+    command.get_subcommands().try_for_each(|subcommand| write_pages(host, subcommand, directory))
 }

@@ -1,30 +1,27 @@
-//! The program: the only part of the crate that opens files, prints or exits.
+//! The command line: a file for each command, with its flags, their checks and a few calls.
 
 mod argv;
-mod correlation;
+mod arithmetic;
+mod check;
+mod diff;
+mod flags;
 mod generate;
-mod input;
-mod instr_overlap;
-mod link;
+mod layout;
 mod merge;
 mod names;
-mod output;
+mod order;
 mod overlap;
-mod profiles;
-mod progress;
-mod repair;
-mod report;
-mod sample;
+mod rebase;
+mod refs;
+mod rename;
 mod show;
-mod threads;
 mod verify;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::report::Result;
-use crate::limits::Limits;
+use crate::host::{Host, Result, Status, progress, threads};
 
 /// Merge, inspect and repair LLVM's PGO and coverage profiles
 #[derive(Parser)]
@@ -44,48 +41,65 @@ enum Command {
     Overlap(overlap::Args),
     Verify(verify::Args),
     Names(names::Args),
-    #[command(flatten)]
-    Repair(repair::Command),
-    #[command(flatten)]
-    Link(link::Command),
+    Check(check::Args),
+    Rename(rename::Args),
+    Rebase(rebase::Args),
+    Diff(diff::Args),
+    Subtract(arithmetic::SubtractArgs),
+    Intersect(arithmetic::IntersectArgs),
+    Order(order::Args),
+    Layout(layout::Args),
+    Refs(refs::Args),
     #[command(flatten)]
     Generate(generate::Command),
 }
 
 impl Cli {
-    fn run(self) -> Result<ExitCode> {
-        let limits = match self.max_inflated_bytes {
-            Some(bytes) => Limits::default().max_inflated_bytes(bytes),
-            None => Limits::default(),
-        };
+    fn run(self, mut host: Host) -> Result<Status> {
+        if let Some(bytes) = self.max_inflated_bytes {
+            host.limits = host.limits.max_inflated_bytes(bytes);
+        }
         threads::start_pool(match &self.command {
             Command::Merge(args) => args.threads(),
             _ => threads::count(None),
-        })?;
+        });
         match self.command {
-            Command::Merge(args) => args.run(&limits),
-            Command::Show(args) => args.run(&limits),
-            Command::Overlap(args) => args.run(&limits),
-            Command::Verify(args) => args.run(&limits),
-            Command::Generate(command) => command.run(Cli::command()),
-            Command::Names(args) => args.run(&limits),
-            Command::Repair(command) => command.run(&limits),
-            Command::Link(command) => command.run(&limits),
+            Command::Merge(args) => args.run(&host),
+            Command::Show(args) => args.run(&host),
+            Command::Overlap(args) => args.run(&host),
+            Command::Verify(args) => args.run(&host),
+            Command::Names(args) => args.run(&host),
+            Command::Check(args) => args.run(&host),
+            Command::Rename(args) => args.run(&host),
+            Command::Rebase(args) => args.run(&host),
+            Command::Diff(args) => args.run(&host),
+            Command::Subtract(args) => args.run(&host),
+            Command::Intersect(args) => args.run(&host),
+            Command::Order(args) => args.run(&host),
+            Command::Layout(args) => args.run(&host),
+            Command::Refs(args) => args.run(&host),
+            Command::Generate(command) => command.run(&host, Cli::command()),
+        }
+    }
+}
+
+fn run() -> Result<Status> {
+    let host = Host::default();
+    match Cli::try_parse_from(argv::normalize(&host, std::env::args_os(), Cli::command())?) {
+        Ok(cli) => progress::during(|| cli.run(host)),
+        Err(usage) => {
+            usage.print()?;
+            // clap would exit with 2, but llvm-profdata has 1 for every failure.
+            Ok(Status::success_if(!usage.use_stderr()))
         }
     }
 }
 
 /// The body of `main`. Not part of the public API.
 pub fn cli_main() -> ExitCode {
-    let outcome = argv::normalize(std::env::args_os(), Cli::command()).and_then(|arguments| {
-        match Cli::try_parse_from(arguments) {
-            Ok(cli) => progress::during(|| cli.run()),
-            Err(usage) => {
-                usage.print()?;
-                // clap would exit with 2, but llvm-profdata has 1 for every failure.
-                Ok(ExitCode::from(u8::from(usage.use_stderr())))
-            }
-        }
-    });
-    outcome.unwrap_or_else(|failure| failure.report())
+    match run().unwrap_or_else(|failure| failure.report()) {
+        Status::Success => ExitCode::SUCCESS,
+        Status::Failure => ExitCode::FAILURE,
+        Status::OfChild(status) => ExitCode::from(status),
+    }
 }

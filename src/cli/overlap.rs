@@ -1,47 +1,117 @@
-//! `pgokit overlap`: its flags.
+//! `pgokit overlap`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use super::instr_overlap;
-use super::report::Result;
-use crate::limits::Limits;
+use super::flags::SAMPLE_HEADING;
+use crate::base::parallel;
+use crate::compare::overlap::{Details, Measure, Scope};
+use crate::compare::sample_overlap::SampleOverlap;
+use crate::host::{Host, InFile, Input, Output, Result, Status, message};
+use crate::report::overlap::{self as report, Labels};
+use crate::sample::SampleProfile;
 
 /// Measure how alike two profiles are
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgokit overlap training.profdata production.profdata")]
 pub(super) struct Args {
     /// The profile to compare with
-    pub(super) base: PathBuf,
+    base: PathBuf,
     /// The profile to compare
-    pub(super) test: PathBuf,
+    test: PathBuf,
     /// Where to write the report
     #[arg(short, long, value_name = "FILE", default_value = "-")]
-    pub(super) output: PathBuf,
+    output: PathBuf,
     /// Give details for the functions whose names contain this
     #[arg(long, value_name = "TEXT")]
-    pub(super) function: Option<OsString>,
+    function: Option<OsString>,
     /// Give details for the functions whose largest count in TEST reaches this
     #[arg(long, value_name = "COUNT")]
-    pub(super) value_cutoff: Option<u64>,
+    value_cutoff: Option<u64>,
     /// Compare the context-sensitive counts
     #[arg(long)]
-    pub(super) cs: bool,
+    cs: bool,
     /// The inputs are instrumentation profiles (the default)
     #[arg(long)]
     instr: bool,
     #[command(flatten)]
-    pub(super) sample: super::sample::OverlapArgs,
+    sample: SampleArgs,
+}
+
+#[derive(clap::Args)]
+#[group(id = "sampling", requires = "sample", conflicts_with_all = ["instr", "cs"])]
+#[command(next_help_heading = SAMPLE_HEADING)]
+struct SampleArgs {
+    /// The inputs are sample profiles, as AutoFDO and CSSPGO use them
+    #[arg(long)]
+    sample: bool,
+    /// Give details for the functions that are less alike than this many millionths
+    #[arg(long, value_name = "N")]
+    similarity_cutoff: Option<u64>,
 }
 
 impl Args {
-    pub(super) fn run(self, limits: &Limits) -> Result<ExitCode> {
-        if self.sample.is_asked_for() {
-            super::sample::overlap(&self, limits)?;
-        } else {
-            instr_overlap::run(&self, limits)?;
+    pub(super) fn run(self, host: &Host) -> Result<Status> {
+        let output = host.output(&self.output)?;
+        let inputs = [host.input(&self.base)?, host.input(&self.test)?];
+        let name_part = self.function.as_deref().map(|text| text.as_encoded_bytes());
+        let details = Details {
+            name_part: name_part.filter(|text| !text.is_empty()),
+            min_count: self.value_cutoff,
+        };
+        match self.sample.sample {
+            true => self.samples(host, &inputs, &details, &output)?,
+            false => self.counters(host, &inputs, &details, &output)?,
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(Status::Success)
+    }
+
+    fn labels(&self) -> Labels<'_> {
+        Labels { base: &self.base, test: &self.test }
+    }
+
+    fn counters(
+        &self,
+        host: &Host,
+        [base, test]: &[Input; 2],
+        details: &Details,
+        output: &Output,
+    ) -> Result<()> {
+        let scope = Scope { is_context_sensitive: self.cs };
+        let operands = host.load_operands(base, test, scope)?;
+        let outcome = output.write(|out| {
+            for (totals, path) in [(operands.base.1, &self.base), (operands.test.1, &self.test)] {
+                if totals[Measure::Edges] < 1.0 {
+                    // llvm-profdata says so only on a terminal, and leaves its report empty.
+                    message::warn(format_args!("{}: the sum of edge counts is 0", path.display()));
+                    message::help("--cs chooses between the two kinds of record in an IR profile");
+                    return Ok(());
+                }
+            }
+            let overlap =
+                operands.compare(details, |record, sums| report::function(record, sums, out))?;
+            report::scope_warning(&overlap, scope).into_iter().for_each(message::warn);
+            report::program(self.labels(), &overlap, out)
+        });
+        // The process ends next, and faster than a million names can be freed.
+        std::mem::forget(operands);
+        outcome
+    }
+
+    fn samples(
+        &self,
+        host: &Host,
+        [base, test]: &[Input; 2],
+        details: &Details,
+        output: &Output,
+    ) -> Result<()> {
+        let (base, test) = parallel::join(|| base.load(host), || test.load(host));
+        let (base, test): (SampleProfile, SampleProfile) = (base?, test?);
+        base.check_comparable(&test).in_file(&self.test)?;
+        let overlap = SampleOverlap::of(&base, &test);
+        let max_similarity =
+            self.sample.similarity_cutoff.map(|millionths| millionths as f64 / 1e6);
+        let picked = overlap.picked(&test, details, max_similarity);
+        output.write(|out| report::samples(self.labels(), &overlap, &test, &picked, out))
     }
 }

@@ -4,11 +4,10 @@ use std::io::Cursor;
 use std::num::NonZeroU64;
 
 use super::limits;
-use crate::format::indexed::{Lookup, skim, verify};
-use crate::format::{self, Form, raw};
-use crate::{
-    ErrorKind, Guid, IndexedVersion, Merger, Profile, Record, ValueCount, ValueKind, WriteOptions,
-};
+use crate::instr::format::indexed::{Lookup, skim, verify};
+use crate::instr::format::{self, Form, raw};
+use crate::instr::model::Profile;
+use crate::{ErrorKind, Guid, IndexedVersion, Merger, Record, ValueCount, ValueKind, WriteOptions};
 
 const ONCE: NonZeroU64 = NonZeroU64::MIN;
 const THRICE: NonZeroU64 = NonZeroU64::new(3).unwrap();

@@ -3,12 +3,14 @@
 mod instr;
 mod programs;
 mod samples;
+#[cfg(test)]
+mod tests;
 
-pub use instr::{indexed, instr_round_trip, raw, text};
-pub use programs::{binary, program};
-pub use samples::{sample_binary, sample_gcc, sample_round_trip, sample_text};
-
-use crate::{Compression, Guid, Limits, NameTable};
+pub use self::instr::{indexed, instr_round_trip, raw, text};
+pub use self::programs::{binary, program};
+pub use self::samples::{sample_binary, sample_gcc, sample_round_trip, sample_text};
+use crate::base::limits::Limits;
+use crate::{Compression, Guid, NameTable};
 
 /// Lower than the default, so that a large allocation is always a fault.
 fn limits() -> Limits {
@@ -26,6 +28,3 @@ pub fn name_table(bytes: &[u8]) {
         assert!(NameTable::decode(&table.encode(compression)).unwrap().iter().eq(table.iter()));
     }
 }
-
-#[cfg(test)]
-mod tests;

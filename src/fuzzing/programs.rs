@@ -1,13 +1,15 @@
 //! Object files and linked programs.
 
 use super::limits;
-use crate::Profile;
-use crate::binary::Binary;
-use crate::layout::{self, Code, Format, Mode, Plan, Program, Rules};
+use crate::instr::model::Profile;
+use crate::link::{self, Format, Mode, Plan, Rules};
+use crate::program::Program;
+use crate::program::code::LinkedCode;
+use crate::program::code::decode::Code;
 
 /// Each part that profiles need of a binary is read, or refused.
 pub fn binary(bytes: &[u8]) {
-    let Ok(binary) = Binary::parse(bytes) else { return };
+    let Ok(binary) = Program::parse(bytes) else { return };
     drop((binary.vtable_names(&limits()), binary.linkage_names(&limits())));
     drop((binary.coverage_functions(), binary.function_symbols(), binary.probe_checksums()));
     binary.images().iter().for_each(|image| drop(image.build_id()));
@@ -18,9 +20,9 @@ pub fn binary(bytes: &[u8]) {
 
 /// A program that is read has its references listed, and gets an order with no function twice.
 pub fn program(bytes: &[u8]) {
-    let Ok(program) = Program::parse(bytes) else { return };
+    let Ok(program) = LinkedCode::parse(bytes) else { return };
     let code = Code::decode(&program);
-    layout::references(&program, &code);
+    link::references(&program, &code);
     let rules = Rules {
         mode: Mode::Greedy,
         max_offset: 4095,
@@ -28,7 +30,7 @@ pub fn program(bytes: &[u8]) {
         takes_constants: true,
         takes_externals: true,
     };
-    layout::groups_by_use(&program, &code, &rules);
+    link::groups_by_use(&program, &code, &rules);
     let profile = Profile::parse(b"caller\n1\n1\n5\n\ncallee\n1\n1\n9\n").unwrap();
     let format = [Format::Lld, Format::Gold][bytes.len() % 2];
     if let Ok(Plan { mut functions, .. }) = Plan::new(&program, &code, &profile, &rules, format) {

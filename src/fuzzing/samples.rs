@@ -4,20 +4,22 @@ use std::num::NonZeroU64;
 
 use super::limits;
 use crate::ErrorKind;
+use crate::compare::sample_overlap::SampleOverlap;
 use crate::sample::{
-    self, ColdContexts, Form, Format, Losses, NameEncoding, Overlap, SampleProfile, Samples,
+    self, AddWarnings, ColdContexts, NameEncoding, SampleForm, SampleProfile, Samples, Storage,
 };
 
 /// The text format, and files in no known format, which go to its reader.
 pub fn sample_text(bytes: &[u8]) {
-    if matches!(Format::of(bytes), None | Some(Format::Text)) {
+    if matches!(SampleForm::of(bytes), None | Some(SampleForm::Text)) {
         read_and_use(bytes);
     }
 }
 
 /// The plain, compact and extended binary formats.
 pub fn sample_binary(bytes: &[u8]) {
-    if let Some(Format::Binary | Format::CompactBinary | Format::ExtendedBinary) = Format::of(bytes)
+    if let Some(SampleForm::Binary | SampleForm::CompactBinary | SampleForm::ExtendedBinary) =
+        SampleForm::of(bytes)
     {
         read_and_use(bytes);
     }
@@ -25,7 +27,7 @@ pub fn sample_binary(bytes: &[u8]) {
 
 /// GCC's AutoFDO format.
 pub fn sample_gcc(bytes: &[u8]) {
-    if Format::of(bytes) == Some(Format::Gcc) {
+    if SampleForm::of(bytes) == Some(SampleForm::Gcc) {
         read_and_use(bytes);
     }
 }
@@ -34,40 +36,40 @@ pub fn sample_gcc(bytes: &[u8]) {
 pub fn sample_round_trip(bytes: &[u8]) {
     let Ok(profile) = SampleProfile::parse(bytes, &limits()) else { return };
     let encodings = [NameEncoding::Strings, NameEncoding::Md5, NameEncoding::VariableMd5];
-    for format in [Format::Text, Format::Binary, Format::ExtendedBinary] {
-        let form = Form {
-            format,
+    for form in [SampleForm::Text, SampleForm::Binary, SampleForm::ExtendedBinary] {
+        let storage = Storage {
+            form,
             names: encodings[bytes.len() % 3],
             is_compressed: bytes.len().is_multiple_of(7),
             is_split: bytes.len().is_multiple_of(4),
             is_partial: false,
             has_vtables: true,
         };
-        assert_comes_back(profile.clone(), form);
+        assert_comes_back(profile.clone(), storage);
     }
 }
 
 /// A profile that is read goes through all that `merge` and `overlap` can do to one.
 fn read_and_use(bytes: &[u8]) {
     let Ok((profile, _)) = sample::verify(bytes, &limits()) else { return };
-    let (mut sum, losses) = (profile.clone(), &mut Losses::default());
-    sum.scale(NonZeroU64::new(3).unwrap(), losses);
-    sum.truncate_discriminators(8, losses);
-    sum.add(&profile, losses).unwrap();
-    Overlap::of(&profile, &sum);
+    let (mut sum, warnings) = (profile.clone(), &mut AddWarnings::default());
+    sum.scale(NonZeroU64::new(3).unwrap(), warnings);
+    sum.truncate_discriminators(8, warnings);
+    sum.add(&profile, warnings).unwrap();
+    SampleOverlap::of(&profile, &sum);
     if sum.traits.is_context_sensitive {
         let cold = ColdContexts { threshold: 100, merge_by_callers: Some(1), trim: true };
-        sum.reduce_cold_contexts(&cold, losses);
+        sum.reduce_cold_contexts(&cold, warnings);
     }
     let is_nested = sum.traits.is_context_sensitive && bytes.len().is_multiple_of(2);
-    if !is_nested || sum.nest(bytes.len().is_multiple_of(4), losses).is_err() {
-        sum.flatten(losses);
+    if !is_nested || sum.nest(bytes.len().is_multiple_of(4), warnings).is_err() {
+        sum.flatten(warnings);
     }
-    assert_comes_back(sum, Form { has_vtables: true, ..Form::default() });
+    assert_comes_back(sum, Storage { has_vtables: true, ..Storage::default() });
 }
 
-fn assert_comes_back(mut profile: SampleProfile, form: Form) {
-    profile.form = form;
+fn assert_comes_back(mut profile: SampleProfile, storage: Storage) {
+    profile.storage = storage;
     let mut written = Vec::new();
     if let Err(error) = profile.write(&mut written) {
         return assert_eq!(error.kind(), ErrorKind::Incompatible, "{error}");
@@ -77,12 +79,12 @@ fn assert_comes_back(mut profile: SampleProfile, form: Form) {
     }
     let (read, faults) = sample::verify(&written, &Default::default()).unwrap();
     assert_eq!(read.functions().len(), profile.functions().len());
-    assert!(form.format != Format::ExtendedBinary || read.symbols == profile.symbols);
+    assert!(storage.form != SampleForm::ExtendedBinary || read.symbols == profile.symbols);
     let mut is_whole = true;
     for function in profile.functions() {
         let mut stored = function.clone();
         keep_what_is_stored(&mut stored.samples, &profile);
-        assert_eq!(read.find(&function.context), Some(&stored), "{form:?}");
+        assert_eq!(read.find(&function.context), Some(&stored), "{storage:?}");
         is_whole &= stored == *function;
     }
     // The summary depends on attributes, which not every file stores.
@@ -90,16 +92,16 @@ fn assert_comes_back(mut profile: SampleProfile, form: Form) {
 }
 
 fn keep_what_is_stored(samples: &mut Samples, profile: &SampleProfile) {
-    let (format, traits) = (profile.form.format, profile.traits);
+    let (form, traits) = (profile.storage.form, profile.traits);
     let has_attributes = traits.is_context_sensitive || traits.is_preinlined;
-    if format == Format::Binary {
+    if form == SampleForm::Binary {
         samples.vtables.clear();
     }
-    if format == Format::Binary || format == Format::ExtendedBinary && !has_attributes {
+    if form == SampleForm::Binary || form == SampleForm::ExtendedBinary && !has_attributes {
         samples.attributes = Default::default();
     }
     for inlinee in &mut samples.inlinees {
-        if format == Format::ExtendedBinary && traits.is_context_sensitive {
+        if form == SampleForm::ExtendedBinary && traits.is_context_sensitive {
             inlinee.samples.walk_mut(&mut |samples| {
                 (samples.checksum, samples.attributes) = Default::default();
             });

@@ -1,13 +1,11 @@
 //! The packed form of a name table: chunks of two ULEB128 lengths and a payload.
 
 use super::NameTable;
-use super::block::NameBlock;
-use crate::bytes::{Cursor, put_uleb128};
-use crate::error::{Error, Result};
-use crate::limits::Limits;
-use crate::{parallel, zlib};
-
-pub(super) const SEPARATOR: u8 = 0x01;
+use super::table::{NameBlock, SEPARATOR};
+use crate::base::bytes::{Cursor, put_uleb128};
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::base::{parallel, zlib};
 
 /// How [`NameTable::encode`] stores the names.
 ///

@@ -4,13 +4,12 @@ use std::sync::{Arc, RwLock};
 
 use hashbrown::HashMap;
 
-use super::block::NameBlock;
 use super::codec::Chunk;
-use super::{NameId, NameTable};
-use crate::error::Result;
-use crate::guid::Guid;
-use crate::parallel::{self, Unpoisoned};
-use crate::prefetch;
+use super::table::NameBlock;
+use super::{Guid, NameId, NameTable};
+use crate::base::error::Result;
+use crate::base::parallel::{self, Unpoisoned};
+use crate::base::prefetch;
 
 /// Once the cache holds this many bytes it starts afresh.
 const CHUNK_CACHE_BYTES: usize = 256 << 20;

@@ -1,16 +1,20 @@
-//! Names in memory: large blocks of bytes, and an entry for each name.
+//! Names in memory: large blocks of bytes, a span for each name, and an index by GUID.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::block::NameBlock;
-use super::codec::SEPARATOR;
-use super::index::GuidIndex;
-use crate::error::{Error, Result, quoted};
-use crate::guid::Guid;
-use crate::limits::index32;
-use crate::prefetch;
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::Guid;
+use crate::base::error::{Error, Result, quoted};
+use crate::base::limits::{index32, reserve};
+use crate::base::prefetch;
+
+/// The byte between two names in the packed form.
+pub(super) const SEPARATOR: u8 = 0x01;
 
 /// A name in a table or profile, with its GUID.
 ///
@@ -66,14 +70,14 @@ impl NameId {
 /// Where a name lies, and its GUID. A million of these are read at random, so they are kept small.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-pub(super) struct Entry {
-    pub(super) guid: Guid,
+struct NameSpan {
+    guid: Guid,
     block: u32,
     start: u32,
     end: u32,
 }
 
-impl Entry {
+impl NameSpan {
     #[inline]
     fn bytes(self, blocks: &[Vec<u8>]) -> &[u8] {
         &blocks[self.block as usize][self.start as usize..self.end as usize]
@@ -95,7 +99,7 @@ impl Entry {
 #[derive(Clone, Default)]
 pub struct NameTable {
     blocks: Vec<Vec<u8>>,
-    entries: Vec<Entry>,
+    spans: Vec<NameSpan>,
     index: OnceLock<GuidIndex>,
 }
 
@@ -114,19 +118,19 @@ impl NameTable {
                 .help("leave out the leading 0x01 of an asm label, as the compiler does"));
         }
         let guid = Guid::of(name);
-        let entry = self.store(name, guid)?;
-        self.append(entry)?;
+        let span = self.store(name, guid)?;
+        self.append(span)?;
         Ok(guid)
     }
 
     /// The number of names, duplicates included.
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.spans.len()
     }
 
     /// Whether the table has no names.
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.spans.is_empty()
     }
 
     /// The names in order.
@@ -157,17 +161,17 @@ impl NameTable {
 
     #[inline]
     pub(crate) fn bytes(&self, id: NameId) -> &[u8] {
-        self.entries[id.index()].bytes(&self.blocks)
+        self.spans[id.index()].bytes(&self.blocks)
     }
 
     #[inline]
     pub(crate) fn guid(&self, id: NameId) -> Guid {
-        self.entries[id.index()].guid
+        self.spans[id.index()].guid
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch_entry(&self, id: NameId) {
-        prefetch::slice(&self.entries[id.index()..][..1]);
+    pub(crate) fn prefetch_span(&self, id: NameId) {
+        prefetch::slice(&self.spans[id.index()..][..1]);
     }
 
     /// The distinct names with this GUID, earliest first.
@@ -178,7 +182,7 @@ impl NameTable {
 
     #[inline]
     pub(crate) fn first_with(&self, guid: Guid) -> Option<NameId> {
-        self.index().first(guid, &self.entries)
+        self.index().first(guid, &self.spans)
     }
 
     /// The GUIDs that more than one distinct name has.
@@ -200,7 +204,7 @@ impl NameTable {
     pub(crate) fn find_each(&self, names: &[(Guid, &[u8])]) -> Vec<Option<NameId>> {
         let index = self.index();
         let mut ids: Vec<_> = names.iter().map(|name| index.likely_first(name.0)).collect();
-        ids.iter().flatten().for_each(|&id| self.prefetch_entry(id));
+        ids.iter().flatten().for_each(|&id| self.prefetch_span(id));
         ids.iter().flatten().for_each(|&id| prefetch::slice(self.bytes(id)));
         for (id, &(guid, bytes)) in ids.iter_mut().zip(names) {
             if id.is_some_and(|id| self.get(id) != Name { bytes, guid }) {
@@ -224,32 +228,32 @@ impl NameTable {
         if let Some(id) = self.find(name, guid) {
             return Ok(id);
         }
-        let entry = self.store(name, guid)?;
-        self.append(entry)
+        let span = self.store(name, guid)?;
+        self.append(span)
     }
 
     /// Interns every name of a block, and keeps all of its bytes.
     pub(super) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
         self.reserve(block.len());
-        let entries = self.adopt(block)?;
-        let intern = |entry| {
-            let first = self.append(entry)?;
+        let spans = self.adopt(block)?;
+        let intern = |span| {
+            let first = self.append(span)?;
             if first.index() + 1 < self.len() {
-                self.entries.pop();
+                self.spans.pop();
             }
             Ok(first)
         };
-        entries.map(intern).collect()
+        spans.map(intern).collect()
     }
 
     /// Appends every name of a block, duplicates too.
     pub(crate) fn push_block(&mut self, block: NameBlock) -> Result<()> {
-        self.adopt(block)?.try_for_each(|entry| self.append(entry).map(drop))
+        self.adopt(block)?.try_for_each(|span| self.append(span).map(drop))
     }
 
     #[cfg(feature = "cli")]
-    pub(crate) fn reserve_entries(&mut self, names: usize) -> Result<()> {
-        crate::limits::reserve(&mut self.entries, names, "names")
+    pub(crate) fn reserve_spans(&mut self, names: usize) -> Result<()> {
+        crate::base::limits::reserve(&mut self.spans, names, "names")
     }
 
     /// Frees the index. The next look-up builds it again.
@@ -260,21 +264,21 @@ impl NameTable {
 
     /// Also builds the index.
     pub(crate) fn reserve(&mut self, names: usize) {
-        self.entries.reserve(names);
+        self.spans.reserve(names);
         self.index();
         if let Some(index) = self.index.get_mut() {
-            index.reserve(names, &self.entries);
+            index.reserve(names, &self.spans);
         }
     }
 
-    fn adopt(&mut self, names: NameBlock) -> Result<impl Iterator<Item = Entry> + use<>> {
+    fn adopt(&mut self, names: NameBlock) -> Result<impl Iterator<Item = NameSpan> + use<>> {
         let block = index32(self.blocks.len(), "name chunks")?;
         self.blocks.push(names.bytes);
-        let entry = move |(Range { start, end }, guid)| Entry { guid, block, start, end };
-        Ok(names.ranges.into_iter().zip(names.guids).map(entry))
+        let span = move |(Range { start, end }, guid)| NameSpan { guid, block, start, end };
+        Ok(names.ranges.into_iter().zip(names.guids).map(span))
     }
 
-    fn store(&mut self, name: &[u8], guid: Guid) -> Result<Entry> {
+    fn store(&mut self, name: &[u8], guid: Guid) -> Result<NameSpan> {
         const BLOCK_SIZE: usize = 64 << 10;
         if self.blocks.last().is_none_or(|last| last.capacity() - last.len() < name.len()) {
             self.blocks.push(Vec::with_capacity(name.len().max(BLOCK_SIZE)));
@@ -283,36 +287,36 @@ impl NameTable {
         let bytes = &mut self.blocks[block as usize];
         let end = index32(bytes.len() + name.len(), "bytes in one name")?;
         bytes.extend_from_slice(name);
-        Ok(Entry { guid, block, start: end - name.len() as u32, end })
+        Ok(NameSpan { guid, block, start: end - name.len() as u32, end })
     }
 
     /// Returns the new entry's id or, once there is an index, that of the name's first occurrence.
     #[inline]
-    fn append(&mut self, entry: Entry) -> Result<NameId> {
+    fn append(&mut self, span: NameSpan) -> Result<NameId> {
         let id = NameId(index32(self.len(), "names")?);
-        self.entries.push(entry);
-        let enter = |index| Self::enter(index, id, &self.blocks, &self.entries);
+        self.spans.push(span);
+        let enter = |index| Self::enter(index, id, &self.blocks, &self.spans);
         Ok(self.index.get_mut().map_or(id, enter))
     }
 
     /// Returns the first occurrence of the name.
     #[inline]
-    fn enter(index: &mut GuidIndex, id: NameId, blocks: &[Vec<u8>], entries: &[Entry]) -> NameId {
-        let bytes = |id: NameId| entries[id.index()].bytes(blocks);
-        let first = index.first_or_insert(id, entries);
+    fn enter(index: &mut GuidIndex, id: NameId, blocks: &[Vec<u8>], spans: &[NameSpan]) -> NameId {
+        let bytes = |id: NameId| spans[id.index()].bytes(blocks);
+        let first = index.first_or_insert(id, spans);
         if first == id || bytes(first) == bytes(id) {
             return first;
         }
-        index.other_or_insert(entries[id.index()].guid, bytes(id), id)
+        index.other_or_insert(spans[id.index()].guid, bytes(id), id)
     }
 
     #[inline]
     fn index(&self) -> &GuidIndex {
         self.index.get_or_init(|| {
             let mut index = GuidIndex::default();
-            index.reserve(self.len(), &self.entries);
+            index.reserve(self.len(), &self.spans);
             for id in self.ids() {
-                Self::enter(&mut index, id, &self.blocks, &self.entries);
+                Self::enter(&mut index, id, &self.blocks, &self.spans);
             }
             index
         })
@@ -323,6 +327,125 @@ impl fmt::Debug for NameTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
     }
+}
+
+/// Names that are hashed and lie end to end, ready to move into a table without a copy.
+#[derive(Debug)]
+pub(crate) struct NameBlock {
+    pub(super) bytes: Vec<u8>,
+    pub(super) ranges: Vec<Range<u32>>,
+    pub(super) guids: Vec<Guid>,
+}
+
+impl NameBlock {
+    /// From the plain payload of a chunk.
+    pub(super) fn split(bytes: Vec<u8>) -> Result<NameBlock> {
+        index32(bytes.len(), "bytes in one name chunk")?;
+        let mut ranges = Vec::with_capacity(bytes.len() / 64);
+        let mut start = 0;
+        for end in memchr::memchr_iter(SEPARATOR, &bytes).chain([bytes.len()]) {
+            if start == end {
+                return Err(Error::malformed("a name chunk holds an empty name"));
+            }
+            ranges.push(start as u32..end as u32);
+            start = end + 1;
+        }
+        let block = NameBlock { bytes, ranges, guids: Vec::new() };
+        Ok(NameBlock { guids: block.hash(), ..block })
+    }
+
+    fn hash(&self) -> Vec<Guid> {
+        Guid::tabulate(self.ranges.len(), &|at| self.name(at))
+    }
+
+    #[inline]
+    fn name(&self, at: usize) -> &[u8] {
+        &self.bytes[self.ranges[at].start as usize..self.ranges[at].end as usize]
+    }
+
+    pub(crate) fn copy_of<'n>(
+        names: impl Iterator<Item = (Guid, &'n [u8])> + Clone,
+    ) -> Result<NameBlock> {
+        let (count, size) =
+            names.clone().fold((0, 0), |(count, size), (_, name)| (count + 1, size + name.len()));
+        index32(size, "bytes in one name chunk")?;
+        let (ranges, guids) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut block = NameBlock { bytes: Vec::new(), ranges, guids };
+        reserve(&mut block.bytes, size, "names")?;
+        for (guid, name) in names {
+            let start = block.bytes.len() as u32;
+            block.bytes.extend_from_slice(name);
+            block.ranges.push(start..block.bytes.len() as u32);
+            block.guids.push(guid);
+        }
+        Ok(block)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn are_guids_right(&self) -> bool {
+        self.hash() == self.guids
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.guids.len()
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (Guid, &[u8])> {
+        (0..self.len()).map(|at| (self.guids[at], self.name(at)))
+    }
+}
+
+/// From a GUID to the distinct names that have it.
+#[derive(Clone, Debug, Default)]
+struct GuidIndex {
+    /// Seeded, because the GUIDs in a file are whatever its author chose.
+    hasher: DefaultHashBuilder,
+    /// The first name seen with each GUID.
+    first: HashTable<NameId>,
+    /// All others. Ordered, so that even a heap of crafted collisions is searched quickly.
+    colliding: BTreeMap<Guid, BTreeMap<Box<[u8]>, NameId>>,
+}
+
+// `spans` always belong to the table that owns the index.
+impl GuidIndex {
+    fn reserve(&mut self, additional: usize, spans: &[NameSpan]) {
+        self.first.reserve(additional, |id| self.hasher.hash_one(guid_of(id, spans)));
+    }
+
+    #[inline]
+    fn first(&self, guid: Guid, spans: &[NameSpan]) -> Option<NameId> {
+        self.first.find(self.hasher.hash_one(guid), |id| guid_of(id, spans) == guid).copied()
+    }
+
+    /// Like `first`, but skips comparing GUIDs, which costs a cache miss. May return another name.
+    #[inline]
+    fn likely_first(&self, guid: Guid) -> Option<NameId> {
+        self.first.find(self.hasher.hash_one(guid), |_| true).copied()
+    }
+
+    fn others(&self, guid: Guid) -> Option<&BTreeMap<Box<[u8]>, NameId>> {
+        self.colliding.get(&guid)
+    }
+
+    #[inline]
+    fn first_or_insert(&mut self, id: NameId, spans: &[NameSpan]) -> NameId {
+        let guid = guid_of(&id, spans);
+        let hash = |id: &NameId| self.hasher.hash_one(guid_of(id, spans));
+        *self.first.entry(hash(&id), |id| guid_of(id, spans) == guid, hash).or_insert(id).get()
+    }
+
+    fn other_or_insert(&mut self, guid: Guid, name: &[u8], id: NameId) -> NameId {
+        *self.colliding.entry(guid).or_default().entry(name.into()).or_insert(id)
+    }
+
+    fn collisions(&self) -> impl Iterator<Item = Guid> {
+        self.colliding.keys().copied()
+    }
+}
+
+#[inline]
+fn guid_of(id: &NameId, spans: &[NameSpan]) -> Guid {
+    spans[id.index()].guid
 }
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
-//! The ways in which a sample profile is stored, and how to tell them apart.
-
-use super::{binary, gcc, text};
+//! The ways in which a sample profile is stored.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum SampleForm {
     Text,
     Binary,
     /// LLVM 16 and older. Read only: it is written back as extended binary with MD5 names.
@@ -14,20 +12,14 @@ pub(crate) enum Format {
     Gcc,
 }
 
-impl Format {
-    pub(crate) fn of(bytes: &[u8]) -> Option<Format> {
-        binary::format_of(bytes)
-            .or_else(|| gcc::is_gcc_profile(bytes).then_some(Format::Gcc))
-            .or_else(|| text::is_text_profile(bytes).then_some(Format::Text))
-    }
-
+impl SampleForm {
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Format::Text => "text",
-            Format::Binary => "binary",
-            Format::CompactBinary => "compact binary",
-            Format::ExtendedBinary => "extended binary",
-            Format::Gcc => "GCC",
+            SampleForm::Text => "text",
+            SampleForm::Binary => "binary",
+            SampleForm::CompactBinary => "compact binary",
+            SampleForm::ExtendedBinary => "extended binary",
+            SampleForm::Gcc => "GCC",
         }
     }
 }
@@ -45,10 +37,10 @@ pub(crate) enum NameEncoding {
     VariableMd5,
 }
 
-/// All but `format` and `is_split` matter only to the extended binary format.
+/// All but `form` and `is_split` matter only to the extended binary format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Form {
-    pub(crate) format: Format,
+pub(crate) struct Storage {
+    pub(crate) form: SampleForm,
     pub(crate) names: NameEncoding,
     pub(crate) is_compressed: bool,
     /// Functions with and without inlinees are kept apart.

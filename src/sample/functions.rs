@@ -4,9 +4,9 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::samples::{Location, Losses, SHALLOWER, Samples};
-use crate::error::{Error, Result};
-use crate::guid::Guid;
+use super::samples::{AddWarnings, Location, SHALLOWER, Samples};
+use crate::base::error::{Error, Result};
+use crate::names::Guid;
 
 pub(super) const MAX_CALLERS: usize = 4096;
 
@@ -88,10 +88,10 @@ impl Functions {
     }
 
     /// Adds a normalized function.
-    pub(super) fn add(&mut self, function: &Function, losses: &mut Losses) {
+    pub(super) fn add(&mut self, function: &Function, warnings: &mut AddWarnings) {
         match self.position(&function.context) {
             Some(known) => {
-                self.samples_at(known).add(function.context.name, &function.samples, losses);
+                self.samples_at(known).add(function.context.name, &function.samples, warnings);
             }
             None => drop(self.push(function.clone())),
         }
@@ -99,26 +99,31 @@ impl Functions {
 
     /// Adds any function and returns its position. `settle` must follow the last call.
     #[inline]
-    pub(super) fn append(&mut self, mut function: Function, losses: &mut Losses) -> usize {
+    pub(super) fn append(&mut self, mut function: Function, warnings: &mut AddWarnings) -> usize {
         let Some(known) = self.position(&function.context) else {
-            function.samples.normalize(losses);
+            function.samples.normalize(warnings);
             return self.push(function);
         };
-        self.append_at(known, function.samples, losses);
+        self.append_at(known, function.samples, warnings);
         known
     }
 
-    pub(super) fn append_at(&mut self, position: usize, samples: Samples, losses: &mut Losses) {
+    pub(super) fn append_at(
+        &mut self,
+        position: usize,
+        samples: Samples,
+        warnings: &mut AddWarnings,
+    ) {
         let function = &mut self.list[position];
-        function.samples.append(function.context.name, samples, losses);
+        function.samples.append(function.context.name, samples, warnings);
         self.unsettled.push(position);
     }
 
-    pub(super) fn settle(&mut self, losses: &mut Losses) {
+    pub(super) fn settle(&mut self, warnings: &mut AddWarnings) {
         self.unsettled.sort_unstable();
         self.unsettled.dedup();
         for position in self.unsettled.drain(..) {
-            self.list[position].samples.normalize(losses);
+            self.list[position].samples.normalize(warnings);
         }
     }
 
@@ -126,12 +131,12 @@ impl Functions {
     pub(super) fn extend(
         &mut self,
         functions: impl IntoIterator<Item = Function>,
-        losses: &mut Losses,
+        warnings: &mut AddWarnings,
     ) {
         for function in functions {
-            self.append(function, losses);
+            self.append(function, warnings);
         }
-        self.settle(losses);
+        self.settle(warnings);
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&Function) -> bool) {

@@ -1,10 +1,10 @@
 //! The form in which `create_gcov` writes a profile for GCC: 32-bit words in gcov's framing.
 
 use super::samples::{Inlinee, Line, check_depth};
-use super::{Context, Function, Location, Losses, SampleProfile, Samples, Target};
-use crate::bytes::Cursor;
-use crate::error::{Error, Result};
-use crate::guid::Guid;
+use super::{AddWarnings, Context, Function, Location, SampleProfile, Samples, Target};
+use crate::base::bytes::Cursor;
+use crate::base::error::{Error, Result};
+use crate::names::Guid;
 
 const MAGIC: &[u8] = b"adcg";
 const VERSION: u32 = u32::from_be_bytes(*b"407*");
@@ -19,7 +19,11 @@ pub(super) fn is_gcc_profile(bytes: &[u8]) -> bool {
         && bytes.get(8..12) == Some(&[0; 4])
 }
 
-pub(super) fn read(bytes: &[u8], profile: &mut SampleProfile, losses: &mut Losses) -> Result<()> {
+pub(super) fn read(
+    bytes: &[u8],
+    profile: &mut SampleProfile,
+    warnings: &mut AddWarnings,
+) -> Result<()> {
     let mut input = Cursor::new(bytes);
     input.take(MAGIC.len() as u64, "the header")?;
     let version = input.u32("the header")?;
@@ -38,7 +42,7 @@ pub(super) fn read(bytes: &[u8], profile: &mut SampleProfile, losses: &mut Losse
         spellings.push(&padded[..memchr::memchr(0, padded).unwrap_or(padded.len())]);
     }
     let count = section(&mut input, FUNCTIONS_TAG, "the functions")?;
-    let mut reader = Reader { input, names: profile.names.enter_each(&spellings)?, losses };
+    let mut reader = Reader { input, names: profile.names.enter_each(&spellings)?, warnings };
     for _ in 0..count {
         let head = reader.input.u64("a function")?;
         let (name, mut samples) = reader.function(0)?;
@@ -48,7 +52,7 @@ pub(super) fn read(bytes: &[u8], profile: &mut SampleProfile, losses: &mut Losse
             samples = Samples::default();
         }
         samples.head = head;
-        profile.functions.append(Function { context, samples }, reader.losses);
+        profile.functions.append(Function { context, samples }, reader.warnings);
     }
     Ok(())
 }
@@ -68,7 +72,7 @@ fn section(input: &mut Cursor, tag: u32, what: &str) -> Result<u32> {
 struct Reader<'a> {
     input: Cursor<'a>,
     names: Vec<Guid>,
-    losses: &'a mut Losses,
+    warnings: &'a mut AddWarnings,
 }
 
 impl Reader<'_> {
@@ -84,7 +88,7 @@ impl Reader<'_> {
         for _ in 0..inlinees {
             let at = self.location()?;
             let (name, inlined) = self.function(depth + 1)?;
-            self.losses.add(&mut samples.total, inlined.total);
+            self.warnings.add(&mut samples.total, inlined.total);
             samples.inlinees.push(Inlinee { at, name, samples: inlined });
         }
         Ok((name, samples))
@@ -93,7 +97,7 @@ impl Reader<'_> {
     fn line(&mut self, samples: &mut Samples) -> Result<()> {
         let at = self.location()?;
         let (calls, count) = (self.input.u32("a line")?, self.input.u64("a line")?);
-        self.losses.add(&mut samples.total, count);
+        self.warnings.add(&mut samples.total, count);
         samples.lines.push(Line { at, count });
         for _ in 0..calls {
             let offset = self.input.offset();

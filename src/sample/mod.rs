@@ -1,14 +1,13 @@
 //! Sample profiles, as AutoFDO and CSSPGO use them.
 
 mod binary;
+mod contexts;
 mod form;
 mod functions;
 mod gcc;
-mod inventory;
-mod layout;
 mod names;
-mod overlap;
 mod rename;
+mod reshape;
 mod samples;
 mod summary;
 mod supplement;
@@ -21,26 +20,35 @@ use std::io::Write;
 use std::num::NonZeroU64;
 
 pub(crate) use self::binary::{Section, sections};
-pub(crate) use self::form::{Form, Format, NameEncoding, Traits};
+pub(crate) use self::contexts::ColdContexts;
+pub(crate) use self::form::{NameEncoding, SampleForm, Storage, Traits};
 use self::functions::Functions;
 pub(crate) use self::functions::{Context, Frame, Function};
-pub(crate) use self::layout::ColdContexts;
 use self::names::Names;
 pub(crate) use self::names::{NameOrder, SampleName};
-pub(crate) use self::overlap::{FunctionOverlap, Overlap, Tally, share};
-pub(crate) use self::samples::{Checksum, Location, Losses, Samples, Target};
+pub(crate) use self::rename::Discriminators;
+pub(crate) use self::reshape::{Nesting, Reshaping};
+pub(crate) use self::samples::Keyed;
+pub(crate) use self::samples::{AddWarnings, Checksum, Location, Samples, Target};
 pub(crate) use self::summary::{COLD_CUTOFF, Heat};
 pub(crate) use self::supplement::Supplement;
 pub(crate) use self::symbols::SymbolList;
-use crate::error::{Error, Result, quoted};
-use crate::guid::Guid;
-use crate::limits::Limits;
-use crate::names::NameTable;
-use crate::profile::summary::{HOT_CUTOFF, Summary};
+use crate::base::error::{Error, Result, quoted};
+use crate::base::limits::Limits;
+use crate::instr::model::summary::{HOT_CUTOFF, Summary};
+use crate::names::{Guid, NameTable};
+
+impl SampleForm {
+    pub(crate) fn of(bytes: &[u8]) -> Option<SampleForm> {
+        binary::form_of(bytes)
+            .or_else(|| gcc::is_gcc_profile(bytes).then_some(SampleForm::Gcc))
+            .or_else(|| text::is_text_profile(bytes).then_some(SampleForm::Text))
+    }
+}
 
 /// Looks only at the start of `bytes`.
 pub(crate) fn is_sample_profile(bytes: &[u8]) -> bool {
-    Format::of(bytes).is_some()
+    SampleForm::of(bytes).is_some()
 }
 
 /// Parses a profile, and lists where the parts that only compilers read contradict the rest.
@@ -72,7 +80,7 @@ pub(crate) fn verify(bytes: &[u8], limits: &Limits) -> Result<(SampleProfile, Ve
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SampleProfile {
     /// How the profile was stored, and how `write` stores it.
-    pub(crate) form: Form,
+    pub(crate) storage: Storage,
     pub(crate) traits: Traits,
     pub(crate) symbols: SymbolList,
     names: Names,
@@ -92,42 +100,42 @@ impl SampleProfile {
         faults: Option<&mut Vec<Error>>,
     ) -> Result<SampleProfile> {
         // The text reader says best what is wrong with a file in no known format.
-        let format = Format::of(bytes).unwrap_or(Format::Text);
+        let form = SampleForm::of(bytes).unwrap_or(SampleForm::Text);
         let mut profile = SampleProfile::default();
-        profile.form.format = format;
-        let mut losses = Losses::default();
-        match format {
-            Format::Text => text::read(bytes, &mut profile, &mut losses),
-            Format::Gcc => gcc::read(bytes, &mut profile, &mut losses),
-            _ => binary::read(bytes, limits, &mut profile, &mut losses, faults),
+        profile.storage.form = form;
+        let mut warnings = AddWarnings::default();
+        match form {
+            SampleForm::Text => text::read(bytes, &mut profile, &mut warnings),
+            SampleForm::Gcc => gcc::read(bytes, &mut profile, &mut warnings),
+            _ => binary::read(bytes, limits, &mut profile, &mut warnings, faults),
         }?;
-        profile.functions.settle(&mut losses);
-        if let Some(&guid) = losses.mismatched.first() {
+        profile.functions.settle(&mut warnings);
+        if let Some(&guid) = warnings.mismatched.first() {
             let name = quoted(&profile.name(guid).spelling());
             return Err(Error::malformed(format!(
                 "{name} is listed twice with different checksums"
             ))
             .help("put each run's profile in a file of its own, and merge the files"));
         }
-        if losses.saturated {
+        if warnings.saturated {
             return Err(Error::malformed("repeated entries add up to more than 64 bits"));
         }
         Ok(profile)
     }
 
-    /// Writes the profile as `self.form` says.
+    /// Writes the profile as `self.storage` says.
     pub(crate) fn write(&self, out: &mut dyn Write) -> Result<()> {
         self.write_only(&Vec::from_iter(self.functions()), out)
     }
 
     fn write_only(&self, functions: &[&Function], out: &mut dyn Write) -> Result<()> {
-        match self.form.format {
-            Format::Text => text::write(self, functions, out),
-            Format::Binary => binary::write_plain(self, functions, out),
-            Format::CompactBinary | Format::ExtendedBinary => {
+        match self.storage.form {
+            SampleForm::Text => text::write(self, functions, out),
+            SampleForm::Binary => binary::write_plain(self, functions, out),
+            SampleForm::CompactBinary | SampleForm::ExtendedBinary => {
                 binary::write_extended(self, functions, out)
             }
-            Format::Gcc => Err(Error::unsupported("GCC's format can be read but not written")
+            SampleForm::Gcc => Err(Error::unsupported("GCC's format can be read but not written")
                 .help("convert the profile with `pgokit merge --sample --extbinary`")),
         }
     }
@@ -218,11 +226,11 @@ impl SampleProfile {
         self.functions_mut().retain(keep);
     }
 
-    pub(crate) fn scale(&mut self, weight: NonZeroU64, losses: &mut Losses) {
+    pub(crate) fn scale(&mut self, weight: NonZeroU64, warnings: &mut AddWarnings) {
         if weight.get() > 1 {
             self.functions_mut()
                 .samples_mut()
-                .for_each(|samples| samples.scale(weight.get(), losses));
+                .for_each(|samples| samples.scale(weight.get(), warnings));
         }
     }
 
@@ -241,7 +249,7 @@ impl SampleProfile {
         Ok(())
     }
 
-    pub(crate) fn add(&mut self, other: &SampleProfile, losses: &mut Losses) -> Result<()> {
+    pub(crate) fn add(&mut self, other: &SampleProfile, warnings: &mut AddWarnings) -> Result<()> {
         self.check_comparable(other)?;
         self.names.add(&other.names)?;
         self.symbols.add(&other.symbols);
@@ -249,7 +257,7 @@ impl SampleProfile {
         self.traits.is_flow_sensitive |= other.traits.is_flow_sensitive;
         self.traits.has_unique_suffixes |= other.traits.has_unique_suffixes;
         let functions = self.functions_mut();
-        other.functions().iter().for_each(|function| functions.add(function, losses));
+        other.functions().iter().for_each(|function| functions.add(function, warnings));
         Ok(())
     }
 }

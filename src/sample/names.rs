@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
+use super::SampleProfile;
 use super::functions::{Context, Function};
-use super::samples::{Inlinee, Target};
-use crate::error::Result;
-use crate::guid::Guid;
-use crate::lines;
-use crate::names::NameTable;
+use super::samples::{AddWarnings, Inlinee, Target};
+use crate::base::error::{Result, Warning, quoted};
+use crate::base::lines;
+use crate::names::inventory::NameList;
+use crate::names::{Guid, NameTable};
 
 /// A name in a sample profile. Those without bytes sort first, as in LLVM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -158,4 +159,64 @@ fn sorted_by<K: Ord>(targets: &[Target], key: impl Fn(&Target) -> K) -> Cow<'_, 
         sorted.to_mut().sort_unstable_by_key(key);
     }
     sorted
+}
+
+impl SampleProfile {
+    /// The functions, with inlinees, callers and call targets; then the vtables.
+    pub(crate) fn inventory(&self) -> Result<[NameList; 2]> {
+        // The symbol list is never hashed, so it may name what the name table does not.
+        let symbols = Vec::from_iter(self.symbols.iter());
+        let symbols: HashMap<_, _> = Guid::of_each(&symbols).into_iter().zip(symbols).collect();
+        let sorted = |guids: HashSet<Guid>| -> Result<_> {
+            let mut names =
+                Vec::from_iter(guids.into_iter().map(|guid| {
+                    (self.name(guid).bytes.or_else(|| symbols.get(&guid).copied()), guid)
+                }));
+            names.sort_unstable();
+            let (mut table, mut unnamed) = (NameTable::default(), Vec::new());
+            for (bytes, guid) in names {
+                match bytes {
+                    Some(bytes) => drop(table.intern_hashed(bytes, guid)?),
+                    None => unnamed.push(guid),
+                }
+            }
+            Ok(NameList { named: table, unnamed })
+        };
+        let mut vtables = HashSet::new();
+        for function in self.functions() {
+            function.samples.walk(&mut |samples| {
+                vtables.extend(samples.vtables.iter().map(|vtable| vtable.name));
+            });
+        }
+        let order = NameOrder::new(&self.names, self.functions(), false);
+        Ok([sorted(order.names().iter().map(|name| name.guid).collect())?, sorted(vtables)?])
+    }
+}
+
+impl SampleProfile {
+    /// The first few distinct names, for a message. `None` if there are none.
+    pub(crate) fn some_names(&self, guids: &[Guid]) -> Option<String> {
+        const SHOWN: usize = 5;
+        let mut names = Vec::from_iter(guids.iter().map(|&guid| self.name(guid)));
+        names.sort_unstable();
+        names.dedup();
+        let shown = Vec::from_iter(names.iter().take(SHOWN).map(|name| quoted(&name.spelling())));
+        match names.len() {
+            0 => None,
+            1..=SHOWN => Some(shown.join(", ")),
+            all => Some(format!("{} and {} more", shown.join(", "), all - SHOWN)),
+        }
+    }
+
+    /// Puts into words what went wrong while samples were added to this profile.
+    pub(crate) fn describe(&self, warnings: &AddWarnings) -> Vec<Warning> {
+        let mismatch = self.some_names(&warnings.mismatched).map(|names| {
+            Warning::new(format!(
+                "samples are left out, as earlier ones have another checksum: {names}"
+            ))
+            .help("the profiles come from different versions of the source")
+        });
+        let overflow = Warning::new(format!("counts overflow, and stop at {}", u64::MAX));
+        mismatch.into_iter().chain(warnings.saturated.then_some(overflow)).collect()
+    }
 }

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use hashbrown::HashMap;
 
 use super::names::Names;
-use super::{Function, Location, Losses, SampleName, SampleProfile, SymbolList};
-use crate::error::Result;
-use crate::guid::Guid;
+use super::{AddWarnings, Function, Location, SampleForm, SampleName, SampleProfile, SymbolList};
+use crate::base::error::Result;
+use crate::names::Guid;
 
 impl SampleProfile {
     /// Gives each name for which `new_name` has one that name: in functions, inlinees, contexts,
@@ -15,7 +15,7 @@ impl SampleProfile {
     pub(crate) fn rename(
         &mut self,
         mut new_name: impl FnMut(SampleName<'_>) -> Option<Vec<u8>>,
-    ) -> Result<Losses> {
+    ) -> Result<AddWarnings> {
         let mut names = Names::default();
         let mut changes = HashMap::new();
         for old in self.names() {
@@ -33,8 +33,8 @@ impl SampleProfile {
         self.names = names;
 
         let rename = |name: &mut Guid| *name = changes.get(name).copied().unwrap_or(*name);
-        let mut losses = Losses::default();
-        self.rekey(&mut losses, |Function { context, samples }| {
+        let mut warnings = AddWarnings::default();
+        self.rekey(&mut warnings, |Function { context, samples }| {
             rename(&mut context.name);
             context.callers.iter_mut().for_each(|caller| rename(&mut caller.name));
             samples.walk_mut(&mut |samples| {
@@ -43,13 +43,13 @@ impl SampleProfile {
                 samples.inlinees.iter_mut().for_each(|inlinee| rename(&mut inlinee.name));
             });
         });
-        Ok(losses)
+        Ok(warnings)
     }
 
     /// Keeps the low `bits` bits, from 1 to 32, of the discriminators within functions.
-    pub(crate) fn truncate_discriminators(&mut self, bits: u32, losses: &mut Losses) {
+    pub(crate) fn truncate_discriminators(&mut self, bits: u32, warnings: &mut AddWarnings) {
         let truncate = |at: &mut Location| at.discriminator &= u32::MAX >> (u32::BITS - bits);
-        self.rekey(losses, |function| {
+        self.rekey(warnings, |function| {
             function.samples.walk_mut(&mut |samples| {
                 samples.lines.iter_mut().for_each(|line| truncate(&mut line.at));
                 let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
@@ -59,9 +59,28 @@ impl SampleProfile {
         });
     }
 
-    fn rekey(&mut self, losses: &mut Losses, change: impl FnMut(&mut Function)) {
+    fn rekey(&mut self, warnings: &mut AddWarnings, change: impl FnMut(&mut Function)) {
         let mut functions = self.functions_mut().take();
         functions.iter_mut().for_each(change);
-        self.functions.extend(functions, losses);
+        self.functions.extend(functions, warnings);
+    }
+}
+
+/// How to take the discriminators of a profile that was just read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Discriminators {
+    /// Text and plain binary files cannot say that theirs are flow-sensitive.
+    pub(crate) are_flow_sensitive: bool,
+    /// How many low bits of flow-sensitive discriminators to keep.
+    pub(crate) kept_bits: Option<u32>,
+}
+
+impl Discriminators {
+    pub(crate) fn apply(self, profile: &mut SampleProfile, warnings: &mut AddWarnings) {
+        let has_no_mark = matches!(profile.storage.form, SampleForm::Text | SampleForm::Binary);
+        profile.traits.is_flow_sensitive |= self.are_flow_sensitive && has_no_mark;
+        if let Some(bits) = self.kept_bits.filter(|_| profile.traits.is_flow_sensitive) {
+            profile.truncate_discriminators(bits, warnings);
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::error::{Error, Result};
-use crate::guid::Guid;
+use crate::base::error::{Error, Result};
+use crate::names::Guid;
 
 /// How deep inlinees may nest. Code recurses over them, on stacks as small as 1 MiB.
 pub(super) const MAX_DEPTH: usize = 256;
@@ -107,14 +107,14 @@ pub(crate) struct Samples {
 
 /// What adding samples together could not keep.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Losses {
+pub(crate) struct AddWarnings {
     /// Functions of which a copy was left out because an earlier one has another checksum.
     pub(crate) mismatched: Vec<Guid>,
     /// Whether a count stopped at the largest 64-bit number.
     pub(crate) saturated: bool,
 }
 
-impl Losses {
+impl AddWarnings {
     #[inline]
     pub(super) fn add(&mut self, sum: &mut u64, count: u64) {
         self.saturated |= sum.checked_add(count).is_none();
@@ -129,20 +129,22 @@ impl Losses {
 
 impl Samples {
     /// Adds normalized samples to normalized samples, in place where their keys agree.
-    pub(super) fn add(&mut self, name: Guid, other: &Samples, losses: &mut Losses) {
-        if self.add_totals(name, other, losses) {
-            add_sorted(&mut self.lines, &other.lines, |a, b| losses.add(&mut a.count, b.count));
-            add_sorted(&mut self.calls, &other.calls, |a, b| losses.add(&mut a.count, b.count));
-            add_sorted(&mut self.vtables, &other.vtables, |a, b| losses.add(&mut a.count, b.count));
+    pub(super) fn add(&mut self, name: Guid, other: &Samples, warnings: &mut AddWarnings) {
+        if self.add_totals(name, other, warnings) {
+            add_sorted(&mut self.lines, &other.lines, |a, b| warnings.add(&mut a.count, b.count));
+            add_sorted(&mut self.calls, &other.calls, |a, b| warnings.add(&mut a.count, b.count));
+            add_sorted(&mut self.vtables, &other.vtables, |a, b| {
+                warnings.add(&mut a.count, b.count)
+            });
             add_sorted(&mut self.inlinees, &other.inlinees, |a, b| {
-                a.samples.add(a.name, &b.samples, losses);
+                a.samples.add(a.name, &b.samples, warnings);
             });
         }
     }
 
     /// Like `add`, but leaves the work to one `normalize`, however many copies meet.
-    pub(super) fn append(&mut self, name: Guid, other: Samples, losses: &mut Losses) {
-        if self.add_totals(name, &other, losses) {
+    pub(super) fn append(&mut self, name: Guid, other: Samples, warnings: &mut AddWarnings) {
+        if self.add_totals(name, &other, warnings) {
             self.lines.extend(other.lines);
             self.calls.extend(other.calls);
             self.vtables.extend(other.vtables);
@@ -152,36 +154,36 @@ impl Samples {
 
     /// Returns false, and adds nothing, if `other` is of another version of the function.
     #[inline]
-    fn add_totals(&mut self, name: Guid, other: &Samples, losses: &mut Losses) -> bool {
+    fn add_totals(&mut self, name: Guid, other: &Samples, warnings: &mut AddWarnings) -> bool {
         if self.checksum != Checksum::NONE && self.checksum != other.checksum {
-            losses.mismatched.push(name);
+            warnings.mismatched.push(name);
             return false;
         }
         self.checksum = other.checksum;
-        losses.add(&mut self.total, other.total);
-        losses.add(&mut self.head, other.head);
+        warnings.add(&mut self.total, other.total);
+        warnings.add(&mut self.head, other.head);
         true
     }
 
-    pub(super) fn normalize(&mut self, losses: &mut Losses) {
-        coalesce(&mut self.lines, |a, b| losses.add(&mut a.count, b.count));
-        coalesce(&mut self.calls, |a, b| losses.add(&mut a.count, b.count));
-        coalesce(&mut self.vtables, |a, b| losses.add(&mut a.count, b.count));
+    pub(super) fn normalize(&mut self, warnings: &mut AddWarnings) {
+        coalesce(&mut self.lines, |a, b| warnings.add(&mut a.count, b.count));
+        coalesce(&mut self.calls, |a, b| warnings.add(&mut a.count, b.count));
+        coalesce(&mut self.vtables, |a, b| warnings.add(&mut a.count, b.count));
         coalesce(&mut self.inlinees, |a, b| {
-            a.samples.append(a.name, std::mem::take(&mut b.samples), losses);
+            a.samples.append(a.name, std::mem::take(&mut b.samples), warnings);
         });
         for inlinee in &mut self.inlinees {
-            inlinee.samples.normalize(losses);
+            inlinee.samples.normalize(warnings);
         }
     }
 
-    pub(super) fn scale(&mut self, weight: u64, losses: &mut Losses) {
+    pub(super) fn scale(&mut self, weight: u64, warnings: &mut AddWarnings) {
         self.walk_mut(&mut |samples| {
             let lines = samples.lines.iter_mut().map(|line| &mut line.count);
             let targets = samples.calls.iter_mut().chain(&mut samples.vtables);
             let counts = lines.chain(targets.map(|target| &mut target.count));
             for count in counts.chain([&mut samples.total, &mut samples.head]) {
-                losses.multiply(count, weight);
+                warnings.multiply(count, weight);
             }
         });
     }
@@ -236,7 +238,7 @@ fn targets_at(targets: &[Target], at: Location) -> &[Target] {
     &rest[..rest.partition_point(|target| target.at == at)]
 }
 
-pub(super) trait Keyed {
+pub(crate) trait Keyed {
     type Key: Ord;
     fn key(&self) -> Self::Key;
 }

@@ -2,7 +2,7 @@
 
 use super::functions::Function;
 use super::samples::{Attributes, Checksum, Samples};
-use crate::profile::summary::{DEFAULT_CUTOFFS, Summary, cutoff_counts};
+use crate::instr::model::summary::{DEFAULT_CUTOFFS, Summary, cutoff_counts};
 
 /// The cutoff whose minimum count is the threshold for "cold".
 pub(crate) const COLD_CUTOFF: u32 = 999_999;
@@ -19,7 +19,7 @@ pub(super) fn summarize(functions: &[&Function]) -> Summary {
         copy.samples.walk_mut(&mut |samples| samples.checksum = Checksum::NONE);
         copy
     });
-    summarize_bases(super::layout::bases(copies, &mut Default::default()).list(), collect_counts)
+    summarize_bases(super::contexts::bases(copies, &mut Default::default()).list(), collect_counts)
 }
 
 /// The summary if every inlinee is also counted in its own function. Nesting can leave such a

@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 
 use super::{COLD_CUTOFF, SampleProfile, Samples};
-use crate::guid::Guid;
+use crate::instr::model::summary::{DEFAULT_CUTOFFS, HOT_CUTOFF, Summary};
+use crate::instr::model::{MAX_COUNT, Profile, ValueKind};
+use crate::names::Guid;
 use crate::names::naming::split_name;
-use crate::profile::summary::{DEFAULT_CUTOFFS, HOT_CUTOFF, Summary};
-use crate::profile::{MAX_COUNT, Profile, ValueKind};
 
 const UNIQUE_SUFFIX: &str = ".__uniq.";
 /// How far past its new threshold a function's largest count is put.

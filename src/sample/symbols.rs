@@ -1,6 +1,6 @@
 //! The functions of the profiled program, sampled or not, by which a compiler tells cold from new.
 
-use crate::error::{Error, Result, quoted};
+use crate::base::error::{Error, Result, quoted};
 
 /// Distinct names in byte order, each ended by a zero byte, as a file holds them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use super::functions::MAX_CALLERS;
 use super::samples::{Attributes, Inlinee, Line, MAX_DEPTH};
 use super::*;
-use crate::error::ErrorKind;
+use crate::base::error::ErrorKind;
 use crate::testing::seeded;
 
 const BINARY_FIXTURES: [&str; 10] = [
@@ -32,17 +32,17 @@ fn parse(bytes: impl AsRef<[u8]>) -> Result<SampleProfile> {
     SampleProfile::parse(bytes.as_ref(), &Limits::default())
 }
 
-fn encode(profile: &SampleProfile, form: Form) -> Result<Vec<u8>> {
+fn encode(profile: &SampleProfile, storage: Storage) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    SampleProfile { form, ..profile.clone() }.write(&mut bytes).map(|()| bytes)
+    SampleProfile { storage, ..profile.clone() }.write(&mut bytes).map(|()| bytes)
 }
 
-fn form(format: Format) -> Form {
-    Form { format, ..Form::default() }
+fn storage(form: SampleForm) -> Storage {
+    Storage { form, ..Storage::default() }
 }
 
 fn text(profile: &SampleProfile) -> String {
-    String::from_utf8(encode(profile, form(Format::Text)).unwrap()).unwrap()
+    String::from_utf8(encode(profile, storage(SampleForm::Text)).unwrap()).unwrap()
 }
 
 #[track_caller]
@@ -79,7 +79,7 @@ fn samples(depth: usize) -> BoxedStrategy<Samples> {
             }
             let inlinee = |(at, name, samples)| Inlinee { at, name, samples };
             all.inlinees.extend(inlinees.into_iter().map(inlinee));
-            all.normalize(&mut Losses::default());
+            all.normalize(&mut AddWarnings::default());
             all
         })
         .boxed()
@@ -98,7 +98,7 @@ fn profile(has_contexts: bool) -> impl Strategy<Value = SampleProfile> {
     vec(function, 1..6).prop_map(move |functions| {
         let mut profile = SampleProfile::default();
         profile.names.enter_each(&NAMES.map(str::as_bytes)).unwrap();
-        profile.functions.extend(functions, &mut Losses::default());
+        profile.functions.extend(functions, &mut AddWarnings::default());
         profile.traits.is_context_sensitive = has_contexts;
         profile.traits.is_probe_based = true;
         profile.traits.is_preinlined = true;
@@ -106,11 +106,11 @@ fn profile(has_contexts: bool) -> impl Strategy<Value = SampleProfile> {
     })
 }
 
-fn extended_form() -> impl Strategy<Value = Form> {
+fn extended_form() -> impl Strategy<Value = Storage> {
     let names = [NameEncoding::Strings, NameEncoding::Md5, NameEncoding::VariableMd5];
     (prop::sample::select(names.to_vec()), any::<[bool; 3]>()).prop_map(
-        |(names, [is_compressed, is_split, is_partial])| Form {
-            format: Format::ExtendedBinary,
+        |(names, [is_compressed, is_split, is_partial])| Storage {
+            form: SampleForm::ExtendedBinary,
             names,
             is_compressed,
             is_split,
@@ -131,7 +131,7 @@ proptest! {
         extended.is_split &= !profile.traits.is_context_sensitive;
         let (read, faults) = verify(&encode(&profile, extended)?, &Limits::default())?;
         assert_same_functions(&read, &profile);
-        prop_assert_eq!(read.form, extended);
+        prop_assert_eq!(read.storage, extended);
         prop_assert_eq!(Traits { has_unique_suffixes: false, ..read.traits }, profile.traits);
         prop_assert!(faults.is_empty(), "{faults:?}");
         // `read` may have only GUIDs, which the text has to carry too.
@@ -141,7 +141,7 @@ proptest! {
     #[test]
     fn binary_keeps_lines_calls_and_inlinees(mut profile in profile(false)) {
         profile.traits = Traits::default();
-        let read = parse(encode(&profile, form(Format::Binary))?)?;
+        let read = parse(encode(&profile, storage(SampleForm::Binary))?)?;
         for samples in profile.functions.samples_mut() {
             samples.walk_mut(&mut |samples| {
                 (samples.checksum, samples.attributes, samples.vtables) = Default::default();
@@ -171,7 +171,7 @@ proptest! {
             let mut profile = original.clone();
             let old = original.names()[index % original.names().len()].guid;
             profile.rename(|name| (name.guid == old).then(|| new.clone().into()))?;
-            match encode(&profile, form(Format::Text)) {
+            match encode(&profile, storage(SampleForm::Text)) {
                 Ok(bytes) => assert_same_functions(&parse(bytes)?, &profile),
                 Err(error) => prop_assert_eq!(error.kind(), ErrorKind::Incompatible),
             }
@@ -192,11 +192,11 @@ proptest! {
             *index.get_mut(&mut bytes) = byte;
         }
         if let Ok((mut profile, _)) = verify(&bytes, &Limits::default()) {
-            if let Ok(again) = encode(&profile, profile.form) {
+            if let Ok(again) = encode(&profile, profile.storage) {
                 prop_assert_eq!(parse(again)?.functions().len(), profile.functions().len());
             }
-            profile.nest(true, &mut Losses::default())?;
-            profile.flatten(&mut Losses::default());
+            profile.nest(true, &mut AddWarnings::default())?;
+            profile.flatten(&mut AddWarnings::default());
         }
     }
 }
@@ -239,7 +239,7 @@ fn llvms_files_verify_and_are_written_back_unchanged() {
     }
     for name in ["lines.binary", "lines.extbinary", "lines.split", "vtables.extbinary"] {
         let profile = parse(fixture(name)).unwrap();
-        assert_eq!(encode(&profile, profile.form).unwrap(), fixture(name), "{name}");
+        assert_eq!(encode(&profile, profile.storage).unwrap(), fixture(name), "{name}");
     }
 }
 
@@ -288,7 +288,7 @@ fn depth_is_limited_in_every_format() {
     for deepest in [nested(MAX_DEPTH).into(), context(MAX_CALLERS).into(), gcc(MAX_DEPTH)] {
         let profile = parse(deepest).unwrap();
         assert_eq!(
-            text(&parse(encode(&profile, Form::default()).unwrap()).unwrap()),
+            text(&parse(encode(&profile, Storage::default()).unwrap()).unwrap()),
             text(&profile)
         );
 
@@ -299,8 +299,8 @@ fn depth_is_limited_in_every_format() {
             true => context.callers = vec![Frame { name, at }; MAX_CALLERS + 1].into(),
             false => samples.inlinees = vec![Inlinee { at, name, samples: samples.clone() }],
         }
-        deeper.functions.extend([Function { context, samples }], &mut Losses::default());
-        assert_too_deep(encode(&deeper, Form::default()).unwrap());
+        deeper.functions.extend([Function { context, samples }], &mut AddWarnings::default());
+        assert_too_deep(encode(&deeper, Storage::default()).unwrap());
     }
 }
 
@@ -321,8 +321,9 @@ fn renaming_follows_every_mention_and_merges() {
     let mut profile =
         parse("[a:1 @ b]:5:1\n 1: 5 a:2 b:3\n 2: a:1\n 2: b:2\n[b:1 @ a]:7:2\n 1: 7\n").unwrap();
     profile.symbols = SymbolList::new([&b"a"[..], b"b", b"c"]).unwrap();
-    let losses = profile.rename(|name| (name.guid == Guid::of(b"a")).then(|| b"b".into())).unwrap();
-    assert_eq!(losses, Losses::default());
+    let warnings =
+        profile.rename(|name| (name.guid == Guid::of(b"a")).then(|| b"b".into())).unwrap();
+    assert_eq!(warnings, AddWarnings::default());
     assert_eq!(text(&profile), "[b:1 @ b]:12:3\n 1: 12 b:5\n 2: b:3\n");
     assert_eq!(Vec::from_iter(profile.symbols.iter()), [b"b", b"c"]);
 }
@@ -339,7 +340,10 @@ fn renaming_gives_an_md5_profile_its_names_back() {
 #[test]
 fn text_never_starts_with_a_binary_magic_number() {
     let mut profile = parse("main:1:1\n").unwrap();
-    let magic = encode(&profile, form(Format::Binary)).unwrap()[..9].to_vec();
+    let magic = encode(&profile, storage(SampleForm::Binary)).unwrap()[..9].to_vec();
     profile.rename(|_| Some(magic.clone())).unwrap();
-    assert_eq!(encode(&profile, form(Format::Text)).unwrap_err().kind(), ErrorKind::Incompatible);
+    assert_eq!(
+        encode(&profile, storage(SampleForm::Text)).unwrap_err().kind(),
+        ErrorKind::Incompatible
+    );
 }

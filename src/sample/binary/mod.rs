@@ -5,24 +5,23 @@ mod records;
 mod section;
 mod write;
 
-pub(super) use read::read;
-pub(crate) use section::{Section, sections};
-pub(super) use write::{write_extended, write_plain};
-
-use super::Format;
-use crate::bytes::{Cursor, put_uleb128};
-use crate::error::{Error, Result};
+pub(super) use self::read::read;
+pub(crate) use self::section::{Section, sections};
+pub(super) use self::write::{write_extended, write_plain};
+use super::SampleForm;
+use crate::base::bytes::{Cursor, put_uleb128};
+use crate::base::error::{Error, Result};
 
 const VERSION: u64 = 103;
 const BINARY: u64 = u64::from_be_bytes(*b"SPROF42\xff");
 const COMPACT_BINARY: u64 = u64::from_be_bytes(*b"SPROF42\x02");
 const EXTENDED_BINARY: u64 = u64::from_be_bytes(*b"SPROF42\x04");
 
-pub(super) fn format_of(bytes: &[u8]) -> Option<Format> {
+pub(super) fn form_of(bytes: &[u8]) -> Option<SampleForm> {
     match Cursor::new(bytes).uleb128("the magic number").ok()? {
-        BINARY => Some(Format::Binary),
-        COMPACT_BINARY => Some(Format::CompactBinary),
-        EXTENDED_BINARY => Some(Format::ExtendedBinary),
+        BINARY => Some(SampleForm::Binary),
+        COMPACT_BINARY => Some(SampleForm::CompactBinary),
+        EXTENDED_BINARY => Some(SampleForm::ExtendedBinary),
         _ => None,
     }
 }

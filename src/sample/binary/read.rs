@@ -3,38 +3,40 @@
 use super::records::{self, MetadataFields, Records, list};
 use super::section::{self, Section};
 use super::{after_header, entry};
-use crate::bytes::Cursor;
-use crate::error::{Error, ErrorKind, Result, quoted};
-use crate::guid::Guid;
-use crate::limits::Limits;
-use crate::sample::{Context, Format, Function, Losses, NameEncoding, SampleProfile, SymbolList};
-use crate::zlib;
+use crate::base::bytes::Cursor;
+use crate::base::error::{Error, ErrorKind, Result, quoted};
+use crate::base::limits::Limits;
+use crate::base::zlib;
+use crate::names::Guid;
+use crate::sample::{
+    AddWarnings, Context, Function, NameEncoding, SampleForm, SampleProfile, SymbolList,
+};
 
 /// With `faults`, also checks the offset tables, which only compilers use.
 pub(in crate::sample) fn read(
     bytes: &[u8],
     limits: &Limits,
     profile: &mut SampleProfile,
-    losses: &mut Losses,
+    warnings: &mut AddWarnings,
     faults: Option<&mut Vec<Error>>,
 ) -> Result<()> {
     let mut reader = Reader {
         profile,
-        losses,
+        warnings,
         faults,
         names: Vec::new(),
         contexts: Vec::new(),
         listed: Vec::new(),
     };
-    match reader.profile.form.format {
-        Format::ExtendedBinary => reader.extended(bytes, limits),
+    match reader.profile.storage.form {
+        SampleForm::ExtendedBinary => reader.extended(bytes, limits),
         _ => reader.plain(after_header(bytes)?),
     }
 }
 
 struct Reader<'a> {
     profile: &'a mut SampleProfile,
-    losses: &'a mut Losses,
+    warnings: &'a mut AddWarnings,
     faults: Option<&'a mut Vec<Error>>,
     names: Vec<Guid>,
     /// Each with its position among the functions once that is known, since a long context that
@@ -49,9 +51,9 @@ impl Reader<'_> {
         let summary = records::summary(&mut input)?;
         let promised = summary.records;
         self.profile.stored_summary = Some(summary);
-        if self.profile.form.format == Format::CompactBinary {
+        if self.profile.storage.form == SampleForm::CompactBinary {
             self.name_table(&mut input, NameEncoding::VariableMd5)?;
-            self.profile.form.names = NameEncoding::Md5;
+            self.profile.storage.names = NameEncoding::Md5;
             let end = input.u64("the header")?;
             input = input.section(end.saturating_sub(input.offset() as u64), "the functions")?;
         } else {
@@ -70,7 +72,7 @@ impl Reader<'_> {
         let (mut compressed, mut inflated) = (0, 0u64);
         for section in section::sections(bytes)?.into_iter().filter(Section::is_known) {
             section.check_flags()?;
-            self.profile.form.is_split |= section.has(section::FLAT);
+            self.profile.storage.is_split |= section.has(section::FLAT);
             if section.size == 0 {
                 continue;
             }
@@ -81,7 +83,7 @@ impl Reader<'_> {
                 continue;
             }
             // LLVM's profile generator compresses the symbol list by itself.
-            self.profile.form.is_compressed |= section.kind != section::SYMBOLS;
+            self.profile.storage.is_compressed |= section.kind != section::SYMBOLS;
             let (size, length) = (input.uleb128(section.name())?, input.uleb128(section.name())?);
             let stream = input.take(length, section.name())?;
             compressed += length;
@@ -102,15 +104,15 @@ impl Reader<'_> {
     }
 
     fn section(&mut self, section: &Section, mut input: Cursor) -> Result<()> {
-        let SampleProfile { form, traits, .. } = self.profile;
+        let SampleProfile { storage, traits, .. } = self.profile;
         match section.kind {
             section::SUMMARY => {
                 if self.profile.stored_summary.is_some() || !self.names.is_empty() {
                     let cause = "a summary follows the names or another summary";
                     return Err(Error::malformed(cause).at(input.offset()));
                 }
-                form.is_partial = section.has(section::PARTIAL);
-                form.has_vtables = section.has(section::HAS_VTABLES);
+                storage.is_partial = section.has(section::PARTIAL);
+                storage.has_vtables = section.has(section::HAS_VTABLES);
                 traits.is_context_sensitive = section.has(section::CONTEXT_SENSITIVE);
                 traits.is_preinlined = section.has(section::PREINLINED);
                 traits.is_flow_sensitive = section.has(section::FLOW_SENSITIVE);
@@ -159,7 +161,7 @@ impl Reader<'_> {
 
     fn name_table(&mut self, input: &mut Cursor, encoding: NameEncoding) -> Result<()> {
         const WHAT: &str = "the name table";
-        self.profile.form.names = encoding;
+        self.profile.storage.names = encoding;
         self.listed.clear();
         self.names = match encoding {
             NameEncoding::Strings | NameEncoding::Spelled => {
@@ -199,7 +201,7 @@ impl Reader<'_> {
         let is_context_sensitive = self.profile.traits.is_context_sensitive;
         let keys = if is_context_sensitive { self.contexts.len() } else { self.names.len() };
         self.profile.functions.reserve(keys.min(input.rest().len() / 16));
-        let records = Records { names: &self.names, has_vtables: self.profile.form.has_vtables };
+        let records = Records { names: &self.names, has_vtables: self.profile.storage.has_vtables };
         let mut starts = Vec::new();
         while !input.is_empty() {
             let offset = input.offset() - start;
@@ -208,16 +210,16 @@ impl Reader<'_> {
             let mut samples = records.samples(input, 0)?;
             samples.head = head;
             if is_context_sensitive && let Some(known) = self.contexts[key].1 {
-                self.profile.functions.append_at(known, samples, self.losses);
+                self.profile.functions.append_at(known, samples, self.warnings);
                 continue;
             }
             let function = Function { context: self.context(key), samples };
-            let position = self.profile.functions.append(function, self.losses);
+            let position = self.profile.functions.append(function, self.warnings);
             if is_context_sensitive {
                 self.contexts[key].1 = Some(position);
             }
         }
-        self.profile.functions.settle(self.losses);
+        self.profile.functions.settle(self.warnings);
         Ok(starts)
     }
 

@@ -1,10 +1,10 @@
 //! Decoding the records that the binary formats share. Nearly every field is a ULEB128.
 
 use super::entry;
-use crate::bytes::Cursor;
-use crate::error::{Error, ErrorKind, Result};
-use crate::guid::Guid;
-use crate::profile::summary::{Cutoff, Summary};
+use crate::base::bytes::Cursor;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::instr::model::summary::{Cutoff, Summary};
+use crate::names::Guid;
 use crate::sample::functions::check_callers;
 use crate::sample::samples::{Attributes, Inlinee, Keyed, Line, check_depth};
 use crate::sample::{Checksum, Context, Frame, Location, Samples, Target};

@@ -1,6 +1,6 @@
 //! The section table of the extended binary format.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 
 pub(super) const SUMMARY: u64 = 1;
 pub(super) const NAMES: u64 = 2;

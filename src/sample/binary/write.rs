@@ -5,15 +5,15 @@ use std::io::Write;
 use memchr::memmem;
 
 use super::{BINARY, EXTENDED_BINARY, header, section};
-use crate::bytes::put_uleb128;
-use crate::error::{Error, Result};
-use crate::guid::Guid;
+use crate::base::bytes::put_uleb128;
+use crate::base::error::{Error, Result};
+use crate::base::{parallel, zlib};
+use crate::names::Guid;
 use crate::sample::summary::summarize;
 use crate::sample::symbols::check_storable;
 use crate::sample::{
     Context, Function, Location, NameEncoding, NameOrder, SampleProfile, Samples, Target,
 };
-use crate::{parallel, zlib};
 
 pub(in crate::sample) fn write_plain(
     profile: &SampleProfile,
@@ -45,22 +45,22 @@ pub(in crate::sample) fn write_extended(
     functions: &[&Function],
     out: &mut dyn Write,
 ) -> Result<()> {
-    let SampleProfile { form, traits, .. } = profile;
-    if form.is_split && traits.is_context_sensitive {
+    let SampleProfile { storage, traits, .. } = profile;
+    if storage.is_split && traits.is_context_sensitive {
         return Err(Error::incompatible("the split layout cannot hold contexts")
             .help("leave out --split-layout, or add --convert-sample-profile-layout=nest"));
     }
     let (summary, parts) = parallel::join(|| summary(functions), || parts(profile, functions));
     let flags = flags([
-        (form.is_partial, section::PARTIAL),
-        (form.has_vtables, section::HAS_VTABLES),
+        (storage.is_partial, section::PARTIAL),
+        (storage.has_vtables, section::HAS_VTABLES),
         (traits.is_context_sensitive, section::CONTEXT_SENSITIVE),
         (traits.is_preinlined, section::PREINLINED),
         (traits.is_flow_sensitive, section::FLOW_SENSITIVE),
     ]);
     let mut parts = parts?;
     parts.insert(0, Part { kind: section::SUMMARY, flags, place: 0, bytes: summary });
-    if form.is_compressed {
+    if storage.is_compressed {
         parts = parallel::map(parts, compress);
     }
 
@@ -80,13 +80,13 @@ pub(in crate::sample) fn write_extended(
 
 /// Every section but the summary.
 fn parts(profile: &SampleProfile, functions: &[&Function]) -> Result<Vec<Part>> {
-    let SampleProfile { form, traits, .. } = profile;
-    let encoder = Encoder::new(profile, functions, form.has_vtables);
+    let SampleProfile { storage, traits, .. } = profile;
+    let encoder = Encoder::new(profile, functions, storage.has_vtables);
     let functions = encoder.order.functions(functions.iter().copied());
     let part = |kind, flags, place, bytes| Part { kind, flags, place, bytes };
 
     let names = encoder.order.names();
-    let encoding = match form.names {
+    let encoding = match storage.names {
         NameEncoding::Strings if names.iter().any(|name| name.bytes.is_none()) => NameEncoding::Md5,
         NameEncoding::Spelled => NameEncoding::Strings,
         encoding => encoding,
@@ -102,7 +102,7 @@ fn parts(profile: &SampleProfile, functions: &[&Function]) -> Result<Vec<Part>> 
     ]);
     let mut parts = vec![part(section::NAMES, name_flags, 1, encoder.names(encoding)?)];
 
-    let symbols_place = if form.is_split {
+    let symbols_place = if storage.is_split {
         let (flat, nested): (Vec<_>, Vec<_>) =
             functions.iter().partition(|function| function.samples.inlinees.is_empty());
         for (group, flags, place) in [(nested, 0, 2), (flat, section::FLAT, 4)] {

@@ -1,0 +1,76 @@
+//! Caps on sizes that an input declares.
+
+use super::error::{Error, Result};
+
+/// How far compressed data in one input may expand.
+///
+/// By default, to 16 MiB plus 256 times its compressed size, and never past 2 GiB. Real name
+/// tables expand 4 to 50 times; a zlib bomb expands about a thousand times.
+///
+/// ```
+/// use pgokit::{Compression, ErrorKind, Limits, NameTable};
+/// let mut table = NameTable::default();
+/// table.push(b"a_name_of_some_length")?;
+/// let limits = Limits::default().max_inflated_bytes(8);
+/// let refused = NameTable::decode_with(&table.encode(Compression::Zlib), &limits);
+/// assert_eq!(refused.unwrap_err().kind(), ErrorKind::LimitExceeded);
+/// # Ok::<(), pgokit::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    max_inflated_bytes: Option<u64>,
+}
+
+impl Limits {
+    /// Replaces the default rule with a fixed number of bytes. A raw file's records may then also
+    /// share counters until their copies take that much.
+    #[must_use]
+    pub fn max_inflated_bytes(mut self, bytes: u64) -> Limits {
+        self.max_inflated_bytes = Some(bytes);
+        self
+    }
+
+    /// What the user lets an input expand to in other ways than by inflating.
+    pub(crate) fn granted_bytes(&self) -> u64 {
+        self.max_inflated_bytes.unwrap_or(0)
+    }
+
+    pub(crate) fn check_inflation(&self, compressed: u64, inflated: u64) -> Result<()> {
+        let by_ratio = compressed.saturating_mul(256).saturating_add(16 << 20);
+        let limit = self.max_inflated_bytes.unwrap_or(by_ratio.min(2 << 30));
+        if inflated <= limit {
+            return Ok(());
+        }
+        Err(Error::too_large(format!(
+            "{compressed} compressed bytes claim to inflate to {inflated}, past the limit of {limit}"
+        ))
+        .help("the file is probably damaged; if it is not, raise --max-inflated-bytes"))
+    }
+}
+
+/// Narrows a count or position to the width of the in-memory columns.
+#[inline]
+pub(crate) fn index32(value: usize, what: &str) -> Result<u32> {
+    #[cold]
+    fn too_many(what: &str) -> Error {
+        Error::too_large(format!("more than {} {what}", u32::MAX - 1))
+    }
+    u32::try_from(value).ok().filter(|&index| index < u32::MAX).ok_or_else(|| too_many(what))
+}
+
+/// Reserves space for something whose size an input chose, without aborting if memory is short.
+#[inline]
+pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
+    #[cold]
+    fn grow<T>(vector: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
+        vector.try_reserve(additional).map_err(|_| {
+            let bytes = additional.saturating_mul(size_of::<T>());
+            Error::too_large(format!("not enough memory for {bytes} bytes of {what}"))
+        })
+    }
+    if vector.capacity() - vector.len() >= additional {
+        Ok(())
+    } else {
+        grow(vector, additional, what)
+    }
+}

@@ -1,0 +1,67 @@
+//! `pgokit check`.
+
+use std::path::PathBuf;
+
+use crate::base::error::Error;
+use crate::compare::AnyProfile;
+use crate::host::{Host, InFile, Result, Status, is_standard_stream, progress};
+use crate::repair::check::{Findings, MinFit};
+use crate::repair::remedy::Paths;
+use crate::report::check::{html, json, text};
+
+/// Say how much of a profile applies to a build, why the rest does not, and how to repair it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pgokit check app.profdata instrumented/app --min-fit 95")]
+pub(super) struct Args {
+    /// An instrumentation or sample profile
+    profile: PathBuf,
+    /// An instrumented build of today's code, with its libraries, or a raw profile from one. Of any
+    /// other build, only the symbols are compared
+    #[arg(required = true, value_name = "BINARY")]
+    binaries: Vec<PathBuf>,
+    /// Exit with status 1 if less than this share of the counts applies
+    #[arg(long, value_name = "PERCENT")]
+    min_fit: Option<MinFit>,
+    /// List this many functions for each cause [default: 10; all with --json]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also write a self-contained page with a treemap
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Args {
+    pub(super) fn run(self, host: &Host) -> Result<Status> {
+        let is_page_printed = self.html.as_deref().is_some_and(is_standard_stream);
+        if is_page_printed && self.json {
+            return Err(
+                Error::invalid_input("--json and `--html -` both need standard output").into()
+            );
+        }
+        let (stdout, page) =
+            (host.stdout()?, self.html.map(|path| host.output(&path)).transpose()?);
+        let profile: AnyProfile = host.input(&self.profile)?.load(host)?;
+        let build = host.load_build(&profile, &self.binaries)?;
+        progress::stage("matching", None);
+        let fit = profile.fit(&build).in_file(&self.profile)?;
+        let paths = Paths { profile: &self.profile, programs: &self.binaries };
+        let findings = Findings::of(&profile, &build, &fit, &paths);
+        let top = self.top.unwrap_or(10);
+        if let Some(page) = page {
+            let names = Vec::from_iter(self.binaries.iter().map(|path| path.display().to_string()));
+            let heading = format!("{} on {}", self.profile.display(), names.join(", "));
+            page.write(|out| html::write(&heading, &findings, &fit, top, out))?;
+        }
+        let printed = stdout.write(|out| match self.json {
+            true => json(&findings, self.top.unwrap_or(usize::MAX), out),
+            false if is_page_printed => Ok(()),
+            false => text(&findings, top, out),
+        });
+        self.min_fit.map_or(Ok(()), |least| findings.require(least)).in_file(&self.profile)?;
+        printed?;
+        Ok(Status::Success)
+    }
+}

@@ -1,0 +1,56 @@
+//! `pgokit rebase`.
+
+use std::path::PathBuf;
+
+use super::flags::FormArgs;
+use crate::compare::AnyProfile;
+use crate::host::{Host, InFile, Result, Status, message, progress};
+use crate::repair::check::{MinFit, caveats};
+use crate::repair::rebase::{check_build, check_fit, rebase, warning_about_guids};
+use crate::report;
+
+/// Move a stale profile to the names of a new build
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  pgokit rebase old.profdata --onto instrumented/app -o new.profdata"
+)]
+pub(super) struct Args {
+    /// An instrumentation or sample profile
+    profile: PathBuf,
+    /// An instrumented build of today's code, or a raw profile from one; repeat for each library.
+    /// For a sample profile, a build with debug information
+    #[arg(long, value_name = "BINARY", required = true)]
+    onto: Vec<PathBuf>,
+    /// Where to write the result
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Fail, and write nothing, if less than this share of the counts can be kept
+    #[arg(long, value_name = "PERCENT")]
+    min_fit: Option<MinFit>,
+    #[command(flatten)]
+    form: FormArgs,
+}
+
+impl Args {
+    pub(super) fn run(self, host: &Host) -> Result<Status> {
+        let (output, stdout) = (host.output(&self.output)?, host.stdout()?);
+        let profile: AnyProfile = host.input(&self.profile)?.load(host)?;
+        let build = host.load_build(&profile, &self.onto)?;
+        check_build(&profile, &build).in_file(&self.onto[0])?;
+        progress::stage("matching", None);
+        let fit = profile.fit(&build).in_file(&self.profile)?;
+        caveats(&profile, &build, &fit).iter().for_each(message::note);
+        message::warn_all(warning_about_guids(&fit).as_slice());
+        check_fit(&fit, self.min_fit).in_file(&self.profile)?;
+        progress::stage("writing", None);
+        let (rebased, warnings) = rebase(&profile, &build, &fit)?;
+        message::warn_all(&warnings);
+        self.form.save(rebased, &output)?;
+        let summary = report::repair::rebase_summary(&fit);
+        match output.is_stdout() {
+            true => message::aside(&summary)?,
+            false => stdout.write(|out| out.write_all(summary.as_bytes()))?,
+        }
+        Ok(Status::Success)
+    }
+}

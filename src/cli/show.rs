@@ -1,0 +1,287 @@
+//! `pgokit show`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::flags::{CORRELATION_HEADING, DiscriminatorArgs, SAMPLE_HEADING};
+use crate::base::error::{Error, quoted};
+use crate::host::{
+    AsStored, Host, InFile, Input, Output, Result, Status, is_standard_stream, message,
+};
+use crate::report;
+use crate::report::show::{Options, Selection, skim};
+use crate::sample::{self, SampleForm};
+
+/// Print a profile's summary, functions and counts
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pgokit show --topn=10 --function=main --counts app.profdata")]
+#[command(group = clap::ArgGroup::new("with_symbols").args(["sample", "debug_info"]))]
+pub(super) struct Args {
+    /// A profile of any form and version, or - for standard input
+    profile: Option<PathBuf>,
+    /// Where to write the listing
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// The form of the listing; YAML is for --debug-info
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    show_format: Format,
+    /// The same as --show-format=json
+    #[arg(long, conflicts_with = "show_format")]
+    json: bool,
+    /// Give details for every function
+    #[arg(long)]
+    all_functions: bool,
+    /// Give details for the functions whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    function: Option<OsString>,
+    /// List this many functions with the largest counts
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    topn: usize,
+    /// List the functions that compilers take for hot
+    #[arg(long)]
+    hot_func_list: bool,
+    /// Show how many counters make up each share of the total count
+    #[arg(long)]
+    detailed_summary: bool,
+    /// With --sample or --debug-info, list the profiled program's symbols
+    #[arg(long, requires = "with_symbols")]
+    show_prof_sym_list: bool,
+    /// The input is an instrumentation profile (the default)
+    #[arg(long)]
+    instr: bool,
+    /// Known only so that it can be refused by name.
+    #[arg(long, hide = true)]
+    memory: bool,
+    #[arg(long, hide = true)]
+    profiled_binary: Option<OsString>,
+    #[command(flatten)]
+    instrumentation: InstrArgs,
+    #[command(flatten)]
+    correlation: CorrelationArgs,
+    #[command(flatten)]
+    sample: SampleArgs,
+    #[command(flatten)]
+    sample_reading: DiscriminatorArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+#[group(id = "instrumentation")]
+#[command(next_help_heading = "Instrumentation profiles")]
+struct InstrArgs {
+    /// Include the counters in the details
+    #[arg(long)]
+    counts: bool,
+    /// Include the targets of indirect calls
+    #[arg(long)]
+    ic_targets: bool,
+    /// Include the sizes of memory operations
+    #[arg(long)]
+    memop_sizes: bool,
+    /// Include the vtables of virtual calls
+    #[arg(long)]
+    show_vtables: bool,
+    /// Show the context-sensitive records instead of the others
+    #[arg(long)]
+    showcs: bool,
+    /// Print only the names of the functions that ran
+    #[arg(long)]
+    covered: bool,
+    /// Print only the chosen functions, in the text form of a profile
+    #[arg(long)]
+    text: bool,
+    /// Leave out the functions whose largest count is below this
+    #[arg(long, value_name = "COUNT", default_value_t = 0, hide_default_value = true)]
+    value_cutoff: u64,
+    /// List those functions instead of the others
+    #[arg(long)]
+    list_below_cutoff: bool,
+    /// The shares of the detailed summary, in parts per million
+    #[arg(long, value_name = "N,N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(..=1_000_000))]
+    detailed_summary_cutoffs: Vec<u32>,
+    /// Print the build ids of the profiled binaries
+    #[arg(long)]
+    binary_ids: bool,
+    /// Print the file's version
+    #[arg(long)]
+    profile_version: bool,
+    /// Print the temporal traces
+    #[arg(long)]
+    temporal_profile_traces: bool,
+}
+
+#[derive(clap::Args)]
+#[group(id = "correlation")]
+#[command(next_help_heading = CORRELATION_HEADING)]
+struct CorrelationArgs {
+    /// Describe the profile records in this program's debug information, instead of a profile
+    #[arg(long, value_name = "PROGRAM")]
+    #[arg(conflicts_with_all = ["instrumentation", "all_functions", "function", "topn", "hot_func_list"])]
+    debug_info: Option<PathBuf>,
+    /// Warn of at most this many unusable records in it; 0 for all [default: 5]
+    #[arg(long, value_name = "N", requires = "debug_info")]
+    max_debug_info_correlation_warnings: Option<usize>,
+}
+
+#[derive(clap::Args)]
+#[group(id = "sampling", requires = "sample")]
+#[group(conflicts_with_all = ["instr", "instrumentation", "correlation"])]
+#[command(next_help_heading = SAMPLE_HEADING)]
+struct SampleArgs {
+    /// The input is a sample profile, as AutoFDO and CSSPGO use them
+    #[arg(long)]
+    sample: bool,
+    /// List the sections of an extended binary profile, and nothing else
+    #[arg(long)]
+    show_sec_info_only: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, host: &Host) -> Result<Status> {
+        if self.memory || self.profiled_binary.is_some() {
+            let cause =
+                "--memory and --profiled-binary are for MemProf, which pgokit does not handle";
+            return Err(Error::unsupported(cause)
+                .help("use llvm-profdata for memory profiles")
+                .into());
+        }
+        let output = host.output(&self.output)?;
+        match (&self.profile, &self.correlation.debug_info) {
+            (None, Some(program)) => self.debug_info(host, program, &output)?,
+            (Some(path), None) if *path == self.output && !is_standard_stream(path) => {
+                return Err(Error::invalid_input("the listing would overwrite the profile"))
+                    .in_file(path);
+            }
+            (Some(path), None) => {
+                if self.all_functions && self.function.is_some() {
+                    message::warn("--all-functions shows every function, whatever --function says");
+                }
+                match self.sample.sample {
+                    true => self.samples(host, &host.input(path)?, &output)?,
+                    false => self.counters(host, &host.input(path)?, &output)?,
+                }
+            }
+            _ => return Err(Error::invalid_input("name either a profile or --debug-info").into()),
+        }
+        Ok(Status::Success)
+    }
+
+    fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.show_format }
+    }
+
+    fn options(&self) -> Options {
+        let instr = &self.instrumentation;
+        Options {
+            is_json: self.format() == Format::Json,
+            is_text_form: instr.text,
+            is_context_sensitive: instr.showcs,
+            lists_symbols: self.show_prof_sym_list,
+            function: self.function.clone().map(OsString::into_encoded_bytes),
+            topn: self.topn,
+            value_cutoff: instr.value_cutoff,
+            detailed_summary_cutoffs: instr.detailed_summary_cutoffs.clone(),
+            all_functions: self.all_functions,
+            hot_func_list: self.hot_func_list,
+            detailed_summary: self.detailed_summary,
+            counts: instr.counts,
+            ic_targets: instr.ic_targets,
+            memop_sizes: instr.memop_sizes,
+            show_vtables: instr.show_vtables,
+            covered: instr.covered,
+            list_below_cutoff: instr.list_below_cutoff,
+            binary_ids: instr.binary_ids,
+            profile_version: instr.profile_version,
+            temporal_profile_traces: instr.temporal_profile_traces,
+        }
+    }
+
+    fn counters(&self, host: &Host, input: &Input, output: &Output) -> Result<()> {
+        let options = self.options();
+        let file = input.seekable().filter(|_| self.format() == Format::Text);
+        if let Some((profile, totals)) = file.and_then(|file| skim(&options, file, &host.limits)) {
+            let selection = Selection::new(&options, &profile, Some(totals))?;
+            return output.write(|out| report::show::text(&options, &selection, 0, out));
+        }
+        // Build tools ask a correlated profile for its build ids in order to find its program.
+        let may_lack_records = options.binary_ids || options.profile_version;
+        let AsStored { profile, version_word } = input.load_as_stored(host, may_lack_records)?;
+        let selection = Selection::new(&options, &profile, None)?;
+        output.write(|out| match self.format() {
+            Format::Text => Ok(report::show::text(&options, &selection, version_word, out)?),
+            Format::Json if options.is_text_form => {
+                Err(Error::invalid_input("--text and JSON are two forms of output; choose one"))
+            }
+            Format::Json => Ok(report::show::json(&options, &selection, out)?),
+            Format::Yaml => Err(Error::invalid_input("only --debug-info has a YAML form")
+                .help("use --show-format=json")),
+        })
+    }
+
+    fn debug_info(&self, host: &Host, path: &Path, output: &Output) -> Result<()> {
+        let max_warnings = self.correlation.max_debug_info_correlation_warnings;
+        let (probes, counter_bytes) = host.load_probes(path, max_warnings)?;
+        output.write(|out| match self.format() {
+            Format::Text => report::debug_info::text(&self.options(), &probes, counter_bytes, out),
+            Format::Yaml => report::debug_info::yaml(&probes.found, out),
+            Format::Json => report::debug_info::json(&probes, counter_bytes, out),
+        })
+    }
+
+    fn samples(&self, host: &Host, input: &Input, output: &Output) -> Result<()> {
+        let options = self.options();
+        let wanted =
+            options.function.as_deref().filter(|name| !self.all_functions && !name.is_empty());
+        if self.format() == Format::Yaml {
+            let error = Error::invalid_input("sample profiles have no YAML form");
+            return Err(error.help("use --show-format=json").into());
+        }
+        if self.sample.show_sec_info_only {
+            return sections(input, output);
+        }
+        if options.is_json && wanted.is_some() {
+            let error = Error::invalid_input("a sample profile's JSON holds every function");
+            return Err(error
+                .help("leave out --function, or pick with `merge --function` first")
+                .into());
+        }
+        let profile = input.load_samples(host, self.sample_reading.settings())?;
+        let picked = wanted.map(|name| report::sample::named(&profile, name));
+        if let (Some(name), Some([])) = (wanted, picked.as_deref()) {
+            message::warn(format_args!(
+                "no top-level function has the whole name {}",
+                quoted(name)
+            ));
+        }
+        output.write(|out| match options.is_json {
+            true => report::sample::json(&options, &profile, out),
+            false => report::sample::text(&options, &profile, picked.as_deref(), out),
+        })
+    }
+}
+
+/// Reads only the section table, so that it works on a file whose sections are damaged.
+fn sections(input: &Input, output: &Output) -> Result<()> {
+    let (path, bytes) = (&input.path, input.bytes()?);
+    let form = SampleForm::of(&bytes).ok_or_else(|| Error::malformed("not a sample profile"));
+    match form.in_file(path)? {
+        SampleForm::ExtendedBinary => {
+            let sections = sample::sections(&bytes).in_file(path)?;
+            output.write(|out| report::sample::sections(out, &sections))
+        }
+        form => {
+            message::warn(format_args!(
+                "{}: the {} format has no sections",
+                path.display(),
+                form.name()
+            ));
+            output.write(|out| out.flush())
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A profile of either kind, for the commands that take both.
+
+use super::build::Build;
+use super::diff::Diff;
+use super::fit::Fit;
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::instr::model::Profile;
+use crate::program::Program;
+use crate::sample::SampleProfile;
+
+pub(crate) enum AnyProfile {
+    Counters(Box<Profile>),
+    Samples(Box<SampleProfile>),
+}
+
+impl AnyProfile {
+    /// Adds to `build` the parts of `program` that this kind of profile is compared with.
+    pub(crate) fn add_program_to(
+        &self,
+        build: &mut Build,
+        program: &Program<'_>,
+        limits: &Limits,
+    ) -> Result<()> {
+        match self {
+            AnyProfile::Counters(_) => build.add_program(program, limits),
+            AnyProfile::Samples(own) => build.add_program_for(own, program, limits),
+        }
+    }
+
+    /// Like `add_program_to`, with the program that wrote `run`.
+    pub(crate) fn add_run_to(&self, build: &mut Build, run: &Profile) -> Result<()> {
+        match self {
+            AnyProfile::Counters(_) => build.add_profile(run),
+            AnyProfile::Samples(own) => build.add_profile_for(own, run),
+        }
+    }
+
+    pub(crate) fn fit<'a>(&'a self, build: &'a Build) -> Result<Fit<'a>> {
+        match self {
+            AnyProfile::Counters(profile) => Fit::of_records(profile, build),
+            AnyProfile::Samples(profile) => Fit::of_samples(profile, build),
+        }
+    }
+
+    pub(crate) fn diff<'a>(
+        &'a self,
+        later: &'a AnyProfile,
+        follows_renames: bool,
+    ) -> Result<Diff<'a>> {
+        match (self, later) {
+            (AnyProfile::Counters(a), AnyProfile::Counters(b)) => {
+                Diff::of_records([a, b], follows_renames)
+            }
+            (AnyProfile::Samples(a), AnyProfile::Samples(b)) => {
+                Ok(Diff::of_samples([a, b], follows_renames))
+            }
+            _ => Err(Error::incompatible(
+                "a sample profile cannot be compared with an instrumentation profile",
+            )),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A function of a profile or a build, reduced to what comparing needs.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
+
+use crate::instr::model::{FunctionHash, Pseudo, Record};
+use crate::names::Guid;
+use crate::sample::{Checksum, SampleName, SampleProfile, Samples};
+
+/// What must be equal for a function's data to apply, as far as it is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Fingerprint {
+    pub(crate) hash: Option<FunctionHash>,
+    /// Zero where there are none to compare.
+    pub(crate) counters: usize,
+}
+
+impl Fingerprint {
+    pub(super) fn of(record: Record<'_>) -> Fingerprint {
+        Fingerprint { hash: Some(record.function_hash()), counters: record.counters().len() }
+    }
+
+    pub(super) fn of_checksum(checksum: Checksum) -> Fingerprint {
+        Fingerprint { hash: (checksum != Checksum::NONE).then(|| checksum.0.into()), counters: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Function<'a> {
+    /// Empty if a sample profile has only the GUID.
+    pub(crate) name: &'a [u8],
+    pub(crate) guid: Guid,
+    pub(crate) fingerprint: Fingerprint,
+    /// The sum of its counters or samples.
+    pub(crate) heat: u128,
+}
+
+impl<'a> Function<'a> {
+    pub(crate) fn of_record(record: Record<'a>) -> Function<'a> {
+        let counters = record.counters();
+        let counts = if Pseudo::of(counters).is_some() { &[] } else { counters };
+        let (name, heat) = (record.name(), counts.iter().map(|&count| u128::from(count)).sum());
+        Function {
+            name: name.bytes(),
+            guid: name.guid(),
+            fingerprint: Fingerprint::of(record),
+            heat,
+        }
+    }
+
+    pub(super) fn of_sample_name(
+        name: SampleName<'a>,
+        fingerprint: Fingerprint,
+        heat: u128,
+    ) -> Function<'a> {
+        Function { name: name.bytes.unwrap_or_default(), guid: name.guid, fingerprint, heat }
+    }
+
+    /// The name, or else the GUID in decimal.
+    pub(crate) fn spelling(&self) -> Cow<'a, [u8]> {
+        SampleName { bytes: Some(self.name).filter(|name| !name.is_empty()), guid: self.guid }
+            .spelling()
+    }
+}
+
+/// The functions and inlinees of a sample profile, each with its own samples in all contexts.
+/// A function keeps the samples of its inlinees too, unless it `is_open`.
+pub(super) fn sampled_functions(
+    profile: &SampleProfile,
+    is_open: impl Fn(Guid, Fingerprint) -> bool,
+) -> Vec<Function<'_>> {
+    let mut heats: HashMap<(Guid, Fingerprint), u128> = HashMap::new();
+    for function in profile.functions() {
+        let mut pending: Vec<(Guid, &Samples)> = vec![(function.context.name, &function.samples)];
+        while let Some((guid, samples)) = pending.pop() {
+            let fingerprint = Fingerprint::of_checksum(samples.checksum);
+            let inlinees = if is_open(guid, fingerprint) { &samples.inlinees[..] } else { &[] };
+            let own = inlinees
+                .iter()
+                .fold(samples.total, |rest, inlinee| rest.saturating_sub(inlinee.samples.total));
+            *heats.entry((guid, fingerprint)).or_default() += u128::from(own);
+            pending.extend(inlinees.iter().map(|inlinee| (inlinee.name, &inlinee.samples)));
+        }
+    }
+    let function = |((guid, fingerprint), heat)| {
+        Function::of_sample_name(profile.name(guid), fingerprint, heat)
+    };
+    let mut functions = Vec::from_iter(heats.into_iter().map(function));
+    functions.sort_unstable_by_key(|function| (function.name, function.guid, function.fingerprint));
+    functions
+}
+
+/// A number of functions and their heat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    pub(crate) functions: usize,
+    pub(crate) counts: u128,
+}
+
+impl Tally {
+    pub(crate) fn of<'a>(functions: impl IntoIterator<Item = &'a Function<'a>>) -> Tally {
+        functions.into_iter().fold(Tally::default(), |sum, function| Tally {
+            functions: sum.functions + 1,
+            counts: sum.counts + function.heat,
+        })
+    }
+
+    /// This part of `whole` as a fraction: of the counts or, if nothing ran, of the functions.
+    pub(crate) fn fraction_of(self, whole: Tally) -> (u128, u128) {
+        match whole.counts {
+            0 => (self.functions as u128, whole.functions as u128),
+            all => (self.counts, all),
+        }
+    }
+
+    pub(crate) fn share_of(self, whole: Tally) -> f64 {
+        let (part, whole) = self.fraction_of(whole);
+        share(part, whole)
+    }
+}
+
+/// Only the whole is 1, however little is missing.
+pub(crate) fn share(part: u128, whole: u128) -> f64 {
+    let share = part as f64 / whole.max(1) as f64;
+    if part < whole { share.min(1f64.next_down()) } else { share }
+}
+
+/// Only all is 100%, and only nothing is 0%.
+pub(crate) fn percent(share: f64) -> String {
+    match share * 100.0 {
+        0.0 => "0%".into(),
+        ..0.01 => "<0.01%".into(),
+        100.0.. => "100%".into(),
+        percent => format!("{:.2}%", percent.min(99.99)),
+    }
+}

@@ -1,0 +1,207 @@
+//! Finding and loading the programs behind correlated profiles and bare counters.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Host;
+use super::input::Input;
+use super::message::{self, InFile, Result};
+use crate::base::bytes::hex;
+use crate::base::error::Error;
+use crate::instr::format::raw::Correlator;
+use crate::names::NameTable;
+use crate::program::correlate::{Finder, ProgramRecords, Programs, RecordLocation};
+use crate::program::probes::Probes;
+use crate::program::{Part, Program};
+
+const DEFAULT_WARNINGS: usize = 5;
+
+/// Where a merge gets the records that its profiles lack.
+pub(crate) struct CorrelationSources {
+    /// Programs whose records are in their debug information.
+    pub(crate) debug_info: Vec<PathBuf>,
+    pub(crate) programs: Vec<PathBuf>,
+    /// Directories of programs by build id.
+    pub(crate) directories: Vec<PathBuf>,
+    /// Where the programs in `directories` keep their records.
+    pub(crate) location: RecordLocation,
+    /// Dumps of a counter section.
+    pub(crate) dumps: Vec<PathBuf>,
+    /// How many unusable records get a warning each; 0 stands for all.
+    pub(crate) max_warnings: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Correlation {
+    pub(crate) correlator: Option<Arc<dyn Correlator>>,
+    /// The names in the programs, for `--salvage`.
+    pub(crate) names: NameTable,
+    /// Raw profiles made from bare counters. They are merged after the other inputs.
+    pub(crate) inputs: Vec<Input>,
+}
+
+impl CorrelationSources {
+    pub(crate) fn open(&self, host: &Host, is_salvaging: bool) -> Result<Correlation> {
+        let mut correlation = Correlation::default();
+        let mut programs = Vec::new();
+        for (paths, location) in [
+            (&self.debug_info, RecordLocation::DebugInfo),
+            (&self.programs, RecordLocation::Either),
+        ] {
+            for path in paths {
+                let loaded = load(host, path, location, self.max_warnings)?;
+                let is_useful = |program: &Arc<ProgramRecords>| {
+                    let lends_names = is_salvaging || !self.dumps.is_empty();
+                    program.is_correlated()
+                        || (location == RecordLocation::Either
+                            && lends_names
+                            && !program.names().is_empty())
+                };
+                if !loaded.iter().any(is_useful) {
+                    return Err(no_records(location)).in_file(path);
+                }
+                programs.extend(loaded);
+            }
+        }
+        if is_salvaging {
+            for name in programs.iter().flat_map(|program| program.names().iter()) {
+                correlation.names.intern_hashed(name.bytes(), name.guid())?;
+            }
+        }
+        correlation.inputs = self.profiles_from_dumps(host, &programs)?;
+        let finder = self.finder(host);
+        if !programs.is_empty() || finder.is_some() {
+            correlation.correlator = Some(Arc::new(Programs::new(programs, finder)));
+        }
+        Ok(correlation)
+    }
+
+    fn profiles_from_dumps(
+        &self,
+        host: &Host,
+        programs: &[Arc<ProgramRecords>],
+    ) -> Result<Vec<Input>> {
+        let program = match programs {
+            _ if self.dumps.is_empty() => return Ok(Vec::new()),
+            [only] => only,
+            _ => {
+                return Err(Error::invalid_input(
+                    "--counters needs exactly one program, as a dump has no build id",
+                )
+                .help("name it with --binary-file; thin a universal file with lipo")
+                .into());
+            }
+        };
+        let mut gaps = Vec::new();
+        let mut inputs = Vec::new();
+        for path in &self.dumps {
+            let profile =
+                program.profile_from(&host.input(path)?.bytes()?, &mut gaps).in_file(path)?;
+            inputs.push(Input::holding(path, profile));
+        }
+        gaps.sort_unstable();
+        gaps.dedup();
+        gaps.iter().for_each(|gap| message::warn(format_args!("bare counters have no {gap}")));
+        Ok(inputs)
+    }
+
+    fn finder(&self, host: &Host) -> Option<Finder> {
+        let directories = self.directories.clone();
+        if directories.is_empty() {
+            return None;
+        }
+        let (host, location, max_warnings) = (host.clone(), self.location, self.max_warnings);
+        Some(Box::new(move |id: &[u8]| {
+            let (first, rest) = id.split_at(1);
+            let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
+            let mut paths = directories.iter().map(|directory| directory.join(&name));
+            let Some(path) = paths.find(|path| path.exists()) else { return Ok(None) };
+            let programs = load(&host, &path, location, max_warnings)
+                .map_err(|failure| failure.to_string())?;
+            let program =
+                programs.into_iter().find(|program| program.id().is_none_or(|own| own == id));
+            program
+                .map(Some)
+                .ok_or(format!("{} has another build id than its name says", path.display()))
+        }))
+    }
+}
+
+/// The records of each image in a file or dSYM bundle.
+fn load(
+    host: &Host,
+    path: &Path,
+    location: RecordLocation,
+    max_warnings: Option<usize>,
+) -> Result<Vec<Arc<ProgramRecords>>> {
+    let mut all = Vec::new();
+    for input in host.programs(path)? {
+        let (path, bytes) = (&input.path, input.bytes()?);
+        let mut faults = Vec::new();
+        for image in Program::parse(&bytes).in_file(path)?.images() {
+            let label = path.display().to_string();
+            let records = ProgramRecords::read(image, label, location, &host.limits, &mut faults);
+            all.push(Arc::new(records.in_file(path)?));
+        }
+        warn_of(&faults, path, max_warnings);
+    }
+    Ok(all)
+}
+
+impl Host {
+    /// The one program that `path` names.
+    pub(crate) fn program(&self, path: &Path) -> Result<Input> {
+        let [only] =
+            self.programs(path)?.try_into().map_err(|_| not_one_program()).in_file(path)?;
+        Ok(only)
+    }
+
+    /// The records in a program's debug information, and the size of its counter section.
+    pub(crate) fn load_probes(
+        &self,
+        path: &Path,
+        max_warnings: Option<usize>,
+    ) -> Result<(Probes, u64)> {
+        let input = self.program(path)?;
+        let bytes = input.bytes()?;
+        let program = Program::parse(&bytes).in_file(path)?;
+        let [image] = program.images() else { return Err(not_one_program()).in_file(path) };
+        let (probes, counters) =
+            (image.probes(&self.limits).in_file(path)?, image.span(Part::Counters));
+        warn_of(&probes.faults, path, max_warnings);
+        if probes.found.is_empty() {
+            return Err(no_records(RecordLocation::DebugInfo)).in_file(path);
+        }
+        Ok((probes, counters.end - counters.start))
+    }
+}
+
+fn not_one_program() -> Error {
+    Error::invalid_input("it holds several programs, or none").help("name one")
+}
+
+fn warn_of(faults: &[String], path: &Path, most: Option<usize>) {
+    let most =
+        Some(most.unwrap_or(DEFAULT_WARNINGS)).filter(|&most| most > 0).unwrap_or(usize::MAX);
+    for fault in faults.iter().take(most) {
+        message::warn(format_args!("{}: {fault}, so its function is left out", path.display()));
+    }
+    if let more @ 1.. = faults.len().saturating_sub(most) {
+        message::warn(format_args!("{}: and {more} more functions are left out", path.display()));
+    }
+}
+
+fn no_records(location: RecordLocation) -> Error {
+    match location {
+        RecordLocation::DebugInfo => Error::invalid_input("its debug information has no profile records").help(
+            "build with -g -mllvm -profile-correlate=debug-info and without -gsplit-dwarf, and name \
+             the unstripped program, its debug file or its dSYM",
+        ),
+        RecordLocation::Sections | RecordLocation::Either => {
+            Error::invalid_input("it has no records for correlation").help(
+                "name an unstripped program built with -mllvm -profile-correlate=binary; \
+                 an ordinary instrumented one serves only --counters and --salvage",
+            )
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! The files that a command reads, and their bytes. `-` is standard input.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use walkdir::WalkDir;
+
+use super::message::{self, InFile, Result};
+use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress, stamp_of};
+use crate::base::parallel::{self, Unpoisoned};
+use crate::instr::format::Form;
+use crate::instr::merge::{Source, Stamp};
+
+pub(crate) struct Input {
+    pub(crate) path: PathBuf,
+    /// What a merge multiplies the input's counts by.
+    pub(crate) weight: NonZeroU64,
+    /// Whether only its directory was named.
+    is_found: bool,
+    /// `None` for a pipe, and for a file that does not exist.
+    stamp: Option<Stamp>,
+    /// The contents, if they cannot be read from `path` again.
+    held: Option<Vec<u8>>,
+}
+
+impl Host {
+    /// A file, a pipe or `-`. A missing file is no error until it is read.
+    pub(crate) fn input(&self, path: &Path) -> Result<Input> {
+        let mut input = Input::unchecked(path);
+        let metadata = (!is_standard_stream(path)).then(|| path.metadata());
+        match metadata {
+            Some(Err(_)) => {}
+            Some(Ok(metadata)) if metadata.is_file() => input.stamp = stamp_of(path, &metadata),
+            _ => input.held = Some(input.bytes()?.into_owned()),
+        }
+        Ok(input)
+    }
+
+    /// A profile, or the files in a directory, less the command's outputs.
+    pub(crate) fn profiles(&self, path: &Path) -> Result<Vec<Input>> {
+        if is_standard_stream(path) || !path.is_dir() {
+            return Ok(vec![self.input(path)?]);
+        }
+        let mut inputs = Vec::new();
+        for path in files_under(path)? {
+            let input = Input { is_found: true, ..self.input(&path)? };
+            if input
+                .stamp
+                .is_some_and(|stamp| self.outputs.lock().unpoisoned().contains(&stamp.file))
+            {
+                message::warn(format_args!(
+                    "{}: skipped, as it is the output; name it as an input to add to it",
+                    path.display()
+                ));
+            } else {
+                inputs.push(input);
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// A program, or the programs in a dSYM bundle.
+    pub(crate) fn programs(&self, path: &Path) -> Result<Vec<Input>> {
+        let bundled = path.join("Contents/Resources/DWARF");
+        let paths = if bundled.is_dir() { files_under(&bundled)? } else { vec![path.to_owned()] };
+        paths.iter().map(|path| self.input(path)).collect()
+    }
+}
+
+impl Input {
+    /// A file that pgokit found by itself, and that cannot be one of its outputs.
+    pub(crate) fn unchecked(path: &Path) -> Input {
+        Input {
+            path: path.to_owned(),
+            weight: NonZeroU64::MIN,
+            is_found: false,
+            stamp: None,
+            held: None,
+        }
+    }
+
+    /// An input whose contents were made from the file at `path`.
+    pub(super) fn holding(path: &Path, bytes: Vec<u8>) -> Input {
+        Input { held: Some(bytes), ..Input::unchecked(path) }
+    }
+
+    /// Fails with the system's reason if the file is missing.
+    pub(crate) fn check_exists(&self) -> Result<()> {
+        if self.stamp.is_none() && self.held.is_none() {
+            self.path.metadata().in_file(&self.path)?;
+        }
+        Ok(())
+    }
+
+    /// The stamp that a regular file had when it was named.
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        self.stamp
+    }
+
+    /// The contents, untouched.
+    pub(crate) fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        if let Some(held) = &self.held {
+            return Ok(held.into());
+        }
+        let mut bytes = Vec::new();
+        read_into(&self.path, &mut bytes).in_file(&self.path)?;
+        Ok(bytes.into())
+    }
+
+    /// The contents of a file that people write. Bytes that are not UTF-8 stay as they are.
+    pub(crate) fn text(&self) -> Result<Vec<u8>> {
+        // Not through `bytes`, which may use the pool of threads before a response file has sized it.
+        match &self.held {
+            Some(held) => decode(&held[..]),
+            None => File::open(&self.path).and_then(decode),
+        }
+        .in_file(&self.path)
+    }
+
+    /// The file, if it can be read in any order and more than once.
+    pub(crate) fn seekable(&self) -> Option<File> {
+        self.stamp.and_then(|_| File::open(&self.path).ok())
+    }
+
+    /// The form that the file's first bytes tell.
+    pub(crate) fn form(&self) -> Option<Form> {
+        Form::of(&read_all(File::open(&self.path).ok()?.take(8)).ok()?).ok()
+    }
+
+    /// Whether a file that cannot be read is just something else that lay in an input directory.
+    pub(crate) fn is_stray(&self) -> bool {
+        self.is_found
+            && !is_named_like_a_profile(&self.path)
+            && !matches!(self.form(), Some(Form::Raw | Form::Indexed))
+    }
+}
+
+impl Source for Input {
+    fn weight(&self) -> NonZeroU64 {
+        self.weight
+    }
+
+    fn read_into(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
+        match &self.held {
+            Some(bytes) => bytes.clone_into(buffer),
+            None => read_into(&self.path, buffer)?,
+        }
+        Ok(())
+    }
+
+    fn open(&self) -> Option<(impl Read + Seek, Stamp)> {
+        let file = self.seekable()?;
+        stamp_of(&self.path, &file.metadata().ok()?).map(|stamp| (file, stamp))
+    }
+}
+
+fn is_named_like_a_profile(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| {
+        extension.to_ascii_lowercase().as_encoded_bytes().starts_with(b"prof")
+    })
+}
+
+/// Files are read, not mapped: live processes rewrite them, and a mapped file that shrinks kills
+/// its reader. Into a reused buffer, reading is no slower.
+fn read_into(path: &Path, buffer: &mut Vec<u8>) -> io::Result<()> {
+    buffer.clear();
+    if is_standard_stream(path) {
+        progress::end();
+        io::stdin().read_to_end(buffer)
+    } else {
+        let mut file = File::open(path)?;
+        read_large_start(&mut file, buffer)?;
+        file.read_to_end(buffer)
+    }
+    .map(drop)
+}
+
+/// Reads as much as a large file has now, on all threads: touching new memory takes longer than the
+/// copy. Leaves `buffer` empty if that would not pay or does not work out.
+fn read_large_start(file: &mut File, buffer: &mut Vec<u8>) -> io::Result<()> {
+    const PIECE: usize = 8 << 20;
+
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(0);
+    if size < buffer.capacity().max(4 * PIECE) {
+        return Ok(());
+    }
+    *buffer = Vec::new();
+    // `vec!` gives untouched zeros, but aborts if there is no memory.
+    Vec::<u8>::new().try_reserve_exact(size)?;
+    *buffer = vec![0; size];
+    let pieces = buffer.chunks_mut(PIECE).zip((0..).step_by(PIECE)).collect();
+    let outcomes = parallel::map(pieces, |(piece, offset)| os::read_exact_at(file, piece, offset));
+    if outcomes.iter().any(Result::is_err) {
+        buffer.clear();
+    }
+    file.seek(io::SeekFrom::Start(buffer.len() as u64)).map(drop)
+}
+
+pub(crate) fn decode(bytes: impl Read) -> io::Result<Vec<u8>> {
+    read_all(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+}
+
+fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The regular files in a directory and below it, by name, without pgokit's unfinished work.
+pub(crate) fn files_under(directory: &Path) -> Result<Vec<PathBuf>> {
+    let is_ours = |entry: &walkdir::DirEntry| {
+        entry.depth() > 0
+            && entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
+    };
+    let mut files = Vec::new();
+    let walk = WalkDir::new(directory).follow_links(true).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| !is_ours(entry)) {
+        match entry {
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            // A dangling link or a loop leads to no file that the walk would not find anyway.
+            Err(error)
+                if error.io_error().is_none_or(|cause| cause.kind() == io::ErrorKind::NotFound) => {
+            }
+            Err(error) => {
+                let path = error.path().unwrap_or(directory).to_owned();
+                error.into_io_error().map_or(Ok(()), Err).in_file(&path)?;
+            }
+        }
+    }
+    Ok(files)
+}
+
+#[test]
+fn a_large_file_is_read_as_a_small_one_is() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let contents = Vec::from_iter(0..251).repeat(140_000);
+    std::fs::write(&file, &contents).unwrap();
+    let mut buffer = vec![1];
+    read_into(file.path(), &mut buffer).unwrap();
+    assert!(buffer == contents);
+}

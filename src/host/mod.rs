@@ -1,0 +1,59 @@
+//! The one way in, out and to exit. Every command opens its files through a `Host`.
+
+mod correlation;
+mod input;
+mod load;
+pub(crate) mod message;
+pub(crate) mod os;
+mod output;
+pub(crate) mod progress;
+pub(crate) mod threads;
+
+use std::fs::Metadata;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+pub(crate) use correlation::{Correlation, CorrelationSources};
+pub(crate) use input::{Input, files_under};
+pub(crate) use load::{AsStored, explain};
+pub(crate) use message::{Failure, InFile, Result};
+pub(crate) use output::{Output, directory_of, link_target};
+
+use crate::base::limits::Limits;
+use crate::instr::merge::{FileId, Stamp};
+
+/// How the name of an unfinished output starts.
+pub(crate) const TEMPORARY_PREFIX: &str = ".pgokit-";
+
+/// How a command ends, if it has not failed with a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Success,
+    Failure,
+    /// The status of a command that pgokit ran for the user.
+    OfChild(u8),
+}
+
+impl Status {
+    pub(crate) fn success_if(has_passed: bool) -> Status {
+        if has_passed { Status::Success } else { Status::Failure }
+    }
+}
+
+/// Clones share the list of files.
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    pub(crate) limits: Limits,
+    /// The outputs that exist already.
+    outputs: Arc<Mutex<Vec<FileId>>>,
+}
+
+pub(crate) fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// `None` unless `metadata` is that of a regular file.
+pub(crate) fn stamp_of(path: &Path, metadata: &Metadata) -> Option<Stamp> {
+    let modified = metadata.modified().ok().filter(|_| metadata.is_file())?;
+    Some(Stamp { file: os::identity(path, metadata), size: metadata.len(), modified })
+}

@@ -1,0 +1,29 @@
+//! The pool of threads behind `parallel`.
+
+use rayon::ThreadPoolBuilder;
+
+use super::os;
+use crate::base::parallel;
+
+/// The number of threads to use; none or 0 asks for one for each processor.
+pub(crate) fn count(wanted: Option<usize>) -> usize {
+    /// More would only cost memory, and could exhaust the system's threads.
+    const MOST: usize = 256;
+    let processors = || std::thread::available_parallelism().map_or(1, usize::from);
+    wanted.filter(|&threads| threads > 0).unwrap_or_else(processors).min(MOST).min(affordable())
+}
+
+/// Under `ulimit -v`, the threads' stacks and heaps must leave room for the data.
+fn affordable() -> usize {
+    os::address_space_limit()
+        .and_then(|bytes| usize::try_from(bytes >> 28).ok())
+        .unwrap_or(usize::MAX)
+        .max(1)
+}
+
+/// If the system refuses a thread, the calling thread does all the work.
+pub(crate) fn start_pool(threads: usize) {
+    if threads <= 1 || ThreadPoolBuilder::new().num_threads(threads).build_global().is_err() {
+        parallel::do_without_pool();
+    }
+}

@@ -1,0 +1,107 @@
+//! Copying records into another profile, with other counts or references.
+
+use std::ops::Range;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::merge::ProfileBuilder;
+use super::model::{FunctionHash, Profile, Pseudo, Record, Trace, ValueCount, ValueKind};
+use crate::base::error::Result;
+use crate::names::Guid;
+
+pub(crate) struct Draft<'a> {
+    hash: FunctionHash,
+    pub(crate) counters: Vec<u64>,
+    pub(crate) bitmap: Vec<u8>,
+    uniformity: &'a [u8],
+    /// By kind, and then in the function's order.
+    pub(crate) sites: Vec<(ValueKind, Vec<ValueCount>)>,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn of(record: Record<'a>) -> Draft<'a> {
+        let sites_of = |kind| record.value_sites(kind).map(move |site| (kind, site.to_vec()));
+        Draft {
+            hash: record.function_hash(),
+            counters: record.counters().to_vec(),
+            bitmap: record.bitmap().to_vec(),
+            uniformity: record.data.uniformity(),
+            sites: record.data.kinds().flat_map(sites_of).collect(),
+        }
+    }
+
+    /// One of so many even parts. Counts are rounded up, so that what ran still did.
+    pub(crate) fn divided(mut self, parts: usize) -> Draft<'a> {
+        if Pseudo::of(&self.counters).is_none() {
+            let values = self.sites.iter_mut().flat_map(|(_, site)| site);
+            for count in self.counters.iter_mut().chain(values.map(|entry| &mut entry.count)) {
+                *count = count.div_ceil(parts as u64);
+            }
+        }
+        self
+    }
+
+    /// Splits each call target's and vtable's count among its successors.
+    pub(crate) fn following(mut self, successors: &Successors) -> Draft<'a> {
+        for (_, site) in self.sites.iter_mut().filter(|(kind, _)| kind.holds_guids()) {
+            for entry in std::mem::take(site) {
+                let old = Guid::from(entry.value);
+                let new = successors.of(&old);
+                for &guid in new {
+                    add_entry(site, guid.into(), entry.count.div_ceil(new.len() as u64));
+                }
+            }
+        }
+        self
+    }
+
+    pub(crate) fn add_to(&self, builder: &mut ProfileBuilder, name: &[u8]) -> Result<()> {
+        builder.add_function(name, self.hash, &self.counters)?;
+        builder.set_bitmap(&self.bitmap)?;
+        builder.contents.records.attach_uniformity(self.uniformity)?;
+        self.sites.iter().try_for_each(|(kind, site)| builder.add_value_site(*kind, site))
+    }
+}
+
+/// Unknown targets, which are all 0, stay apart: added up, they would outrank the known ones.
+fn add_entry(site: &mut Vec<ValueCount>, value: u64, count: u64) {
+    match site.iter_mut().find(|entry| entry.value == value && value != 0) {
+        Some(entry) => entry.count = entry.count.saturating_add(count),
+        None => site.push(ValueCount { value, count }),
+    }
+}
+
+/// For an old GUID, the one or few that take its place.
+#[derive(Default)]
+pub(crate) struct Successors {
+    ranges: HashMap<Guid, Range<usize>>,
+    guids: Vec<Guid>,
+}
+
+impl Successors {
+    /// The first entry for a GUID holds.
+    pub(crate) fn insert(&mut self, old: Guid, new: impl IntoIterator<Item = Guid>) {
+        self.ranges.entry(old).or_insert_with(|| {
+            let start = self.guids.len();
+            self.guids.extend(new);
+            start..self.guids.len()
+        });
+    }
+
+    /// A GUID without an entry succeeds itself.
+    pub(crate) fn of<'a>(&'a self, old: &'a Guid) -> &'a [Guid] {
+        self.ranges.get(old).map_or(std::slice::from_ref(old), |range| &self.guids[range.clone()])
+    }
+
+    /// Of functions that have become one, the first to be called keeps its place.
+    pub(crate) fn copy_traces(&self, profile: &Profile, builder: &mut ProfileBuilder) {
+        let follow = |trace: &Trace| {
+            let mut seen = HashSet::new();
+            let functions = trace.functions.iter().flat_map(|guid| self.of(guid)).copied();
+            let functions = functions.filter(|&guid| seen.insert(guid)).collect();
+            Trace { weight: trace.weight, functions }
+        };
+        builder.contents.traces = profile.contents.traces.iter().map(follow).collect();
+        builder.contents.traces_seen = profile.contents.traces_seen;
+    }
+}

@@ -1,0 +1,114 @@
+//! The raw, indexed and text forms of instrumentation profiles.
+
+mod binary_ids;
+pub(crate) mod indexed;
+pub(crate) mod raw;
+mod reader;
+mod selection;
+pub(crate) mod text;
+mod value_block;
+mod write;
+
+pub(crate) use self::reader::{Reader, Salvage};
+pub use self::write::WriteOptions;
+use super::model::{Contents, Order, Profile};
+use super::version::memprof_refusal;
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::names::NamePool;
+
+const MEMPROF_MAGIC: u64 = 0xff6d_7072_6f66_7281;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// No bytes at all, as a process leaves that dies before it writes.
+    Empty,
+    Raw,
+    Indexed,
+    Text,
+}
+
+impl Form {
+    /// Tells the form by content. Anything that looks like text passes for a text profile.
+    pub(crate) fn of(bytes: &[u8]) -> Result<Form> {
+        // A file cut inside its magic is still of that form, and is reported as truncated.
+        let head = &bytes[..bytes.len().min(8)];
+        let is_text = |&byte: &u8| byte >= b' ' || byte.is_ascii_whitespace();
+        if head.is_empty() {
+            Ok(Form::Empty)
+        } else if raw::is_magic(head) {
+            Ok(Form::Raw)
+        } else if indexed::MAGIC.to_le_bytes().starts_with(head) {
+            Ok(Form::Indexed)
+        } else if head == MEMPROF_MAGIC.to_le_bytes() {
+            Err(memprof_refusal())
+        } else if head.iter().all(is_text) && !head.starts_with(b"\xff") {
+            Ok(Form::Text)
+        } else {
+            let cause = format!("not a raw, indexed or text profile: it starts with {head:02x?}");
+            Err(Error::malformed(cause).at(0).help(match head {
+                [0, 0, 0, 0, ..] => {
+                    "zeros are what a crash or a full disk leaves; run the program again"
+                }
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "this is UTF-16 text; save it as UTF-8",
+                _ => "give a .profraw, .profdata or .proftext file, unpacked",
+            }))
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// Reads a profile of any form.
+    pub(crate) fn read(
+        &mut self,
+        bytes: &[u8],
+        correlator: Option<&dyn raw::Correlator>,
+    ) -> Result<Contents> {
+        let mut contents = Contents::default();
+        let outcome = match Form::of(bytes)? {
+            Form::Empty => Ok(()),
+            Form::Raw => raw::read(bytes, self, correlator, &mut contents, &mut |_| {}),
+            Form::Indexed => indexed::read(bytes, self, &mut contents),
+            Form::Text => text::read(bytes, self, &mut contents),
+        };
+        match outcome {
+            Err(error) if contents.records.is_empty() => return Err(error),
+            Err(error) => self.forgive(error, |salvage| salvage.is_rest_unread = true)?,
+            Ok(()) => {}
+        }
+        Ok(contents)
+    }
+}
+
+/// Like `read`, but a correlated raw file passes for one with no records.
+pub(crate) fn read_uncorrelated(
+    bytes: &[u8],
+    limits: &Limits,
+    allows_absurd_counts: bool,
+) -> Result<Profile> {
+    struct NoRecords;
+    impl raw::Correlator for NoRecords {
+        fn correlate(&self, _: &raw::Segment<'_>) -> Result<std::sync::Arc<raw::Correlated>> {
+            Ok(Default::default())
+        }
+    }
+    read_with(bytes, limits, Some(&NoRecords), allows_absurd_counts)
+}
+
+/// Reads a profile as its file has it: records in file order, and repeated if they are there.
+pub(crate) fn read(bytes: &[u8], limits: &Limits) -> Result<Profile> {
+    read_with(bytes, limits, None, true)
+}
+
+fn read_with(
+    bytes: &[u8],
+    limits: &Limits,
+    correlator: Option<&dyn raw::Correlator>,
+    allows_absurd_counts: bool,
+) -> Result<Profile> {
+    let pool = NamePool::default();
+    let mut reader = Reader::new(&pool, limits);
+    reader.allows_absurd_counts = allows_absurd_counts;
+    let contents = reader.read(bytes, correlator)?;
+    Ok(Profile { names: pool.into_table(), contents, order: Order::OfFile })
+}

@@ -1,0 +1,368 @@
+//! Reading a raw file record by record.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+
+use super::Correlator;
+use super::addresses::Addresses;
+use super::counts::Counts;
+use super::fields::RawRecord;
+use super::segment::{Segment, explain, missing_program};
+use crate::base::bytes::Cursor;
+use crate::base::error::{Error, Result, Warning, quoted};
+use crate::base::parallel;
+use crate::instr::format::Reader;
+use crate::instr::format::value_block::ValueBlock;
+use crate::instr::model::{Contents, Origin, Records, Trace, ValueKind};
+use crate::instr::version::Flags;
+use crate::names::{ChunkNames, Guid, NameId, NameTable, codec};
+
+/// With this many records, the counters are worth a thread of their own.
+const PARALLEL_RECORDS: usize = if cfg!(test) { 8 } else { 100_000 };
+
+/// A segment that was read whole.
+pub(crate) struct NamedSegment<'s, 'a> {
+    pub(crate) segment: &'s Segment<'a>,
+    /// The records that its program supplied. They follow the segment's own.
+    pub(crate) correlated: &'s [RawRecord],
+    /// Its records are `records[first_row..]`.
+    pub(crate) records: &'s Records,
+    pub(crate) first_row: usize,
+}
+
+/// Fills `contents`, which after an error holds the records before it.
+pub(crate) fn read(
+    bytes: &[u8],
+    reader: &mut Reader<'_>,
+    correlator: Option<&dyn Correlator>,
+    contents: &mut Contents,
+    on_segment: &mut dyn FnMut(NamedSegment<'_, '_>),
+) -> Result<()> {
+    let mut file = FileReader {
+        reader,
+        correlator,
+        contents,
+        file: Cursor::new(bytes),
+        first_calls: Vec::new(),
+    };
+    let mut outcome = Ok(());
+    while outcome.is_ok() && !file.file.is_empty() {
+        outcome = file.read_segment(on_segment);
+        file.file.skip_zeros();
+    }
+    if !file.first_calls.is_empty() {
+        file.first_calls.sort_unstable();
+        let functions = file.first_calls.iter().map(|&(_, guid)| guid).collect();
+        contents.traces.push(Trace { weight: 1, functions });
+        contents.traces_seen = 1;
+    }
+    outcome.map_err(explain)
+}
+
+struct FileReader<'r, 'p, 'a> {
+    reader: &'r mut Reader<'p>,
+    correlator: Option<&'r dyn Correlator>,
+    contents: &'r mut Contents,
+    file: Cursor<'a>,
+    /// Timestamps, in a temporal profile.
+    first_calls: Vec<(u64, Guid)>,
+}
+
+/// What the records of one segment refer to.
+struct Parts<'s, 'a> {
+    segment: &'s Segment<'a>,
+    names: SegmentNames,
+    counts: Counts<'s, 'a>,
+    addresses: OnceCell<Addresses>,
+    is_cut: bool,
+    /// Whether the file is at the value block of the next record that has sites.
+    has_values: bool,
+}
+
+impl<'a> FileReader<'_, '_, 'a> {
+    fn read_segment(&mut self, on_segment: &mut dyn FnMut(NamedSegment<'_, '_>)) -> Result<()> {
+        let (mut segment, cut) = Segment::parse_even_if_cut(&mut self.file)?;
+        let is_cut = cut.is_some();
+        if let Some(cut) = cut {
+            self.reader.forgive(cut, |_| {})?;
+        }
+        self.add_flags(&segment);
+        match segment.build_ids() {
+            Ok(ids) => self.contents.binary_ids.extend(ids),
+            Err(error) => self.forgive_unless(is_cut, error)?,
+        }
+        let vtables = &mut self.contents.vtables;
+        if let Err(error) = vtables.extend_from_packed(segment.vtable_names, self.reader.limits) {
+            self.forgive_unless(is_cut, error)?;
+        }
+        let correlated = match (segment.is_correlated(), self.correlator) {
+            (is_correlated, Some(programs))
+                if is_correlated || programs.has_more_records(&segment) =>
+            {
+                programs.correlate(&segment)?
+            }
+            (true, None) => return Err(missing_program(&segment)),
+            _ => Default::default(),
+        };
+        if correlated.follows_marker && segment.records.is_empty() {
+            segment.skip_marker_padding();
+        }
+        let mut chunks = Vec::new();
+        if let Err(error) = codec::find_chunks(segment.names, self.reader.limits, &mut chunks) {
+            self.forgive_unless(is_cut, error)?;
+        }
+
+        let (first_row, own_records) = (self.contents.records.len(), segment.records().len());
+        let (reader, records) = (&*self.reader, &mut self.contents.records);
+        let intern_names = || {
+            reader.pool.expect(own_records);
+            reader.pool.intern_chunks(chunks)
+        };
+        let mut store_counts = || {
+            records.reserve(own_records + correlated.records.len(), 0)?;
+            Counts::store(&segment, reader, records)
+        };
+        let (chunks, counts) = match own_records >= PARALLEL_RECORDS {
+            true => parallel::join(intern_names, store_counts),
+            false => (intern_names(), store_counts()),
+        };
+        let (names, counts) = (self.segment_names(chunks, &correlated.names)?, counts?);
+        let addresses = OnceCell::new();
+        let mut parts =
+            Parts { segment: &segment, names, counts, addresses, is_cut, has_values: !is_cut };
+        let mut offset = segment.records.offset();
+        for index in 0..own_records {
+            self.add_record(&segment.record(index), offset, &mut parts)?;
+            offset += segment.fields.size;
+        }
+        parts.has_values = false;
+        for record in &correlated.records {
+            self.add_record(record, offset, &mut parts)?;
+        }
+        self.first_calls.append(&mut parts.counts.first_calls);
+        let (correlated, records) = (&correlated.records[..], &self.contents.records);
+        on_segment(NamedSegment { segment: &segment, correlated, records, first_row });
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_record(&mut self, record: &RawRecord, offset: usize, parts: &mut Parts) -> Result<()> {
+        let row = self.contents.records.len();
+        let added = match self.name(&mut parts.names, record) {
+            Ok(name) => (parts.counts.add(name, record, &mut self.contents.records, self.reader))
+                .map_err(|error| error.within(&self.describe(name))),
+            Err(error) => Err(error),
+        };
+        let is_kept = added.is_ok();
+        if let Err(error) = added {
+            self.contents.records.truncate(row);
+            self.forgive_unless(parts.is_cut, error.at(offset))?;
+            self.reader.lose(|salvage| salvage.dropped_records += 1);
+        }
+        if record.has_sites() {
+            let values = self.next_values(record.sites, parts)?;
+            if is_kept {
+                let addresses = parts.addresses.get_or_init(|| Addresses::of(parts.segment));
+                self.add_sites(record.sites, values.as_ref(), addresses)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn next_values(
+        &mut self,
+        sites: [u16; 3],
+        parts: &mut Parts,
+    ) -> Result<Option<ValueBlock<'a>>> {
+        if !parts.has_values {
+            return Ok(None);
+        }
+        Segment::next_values(&mut self.file, sites).map(Some).or_else(|error| {
+            self.file.take_rest();
+            parts.has_values = false;
+            self.reader.forgive(error, |_| {}).map(|()| None)
+        })
+    }
+
+    /// After a cut, further faults are only its consequences.
+    fn forgive_unless(&mut self, is_cut: bool, error: Error) -> Result<()> {
+        if is_cut { Ok(()) } else { self.reader.forgive(error, |_| {}) }
+    }
+
+    fn add_flags(&mut self, segment: &Segment<'_>) {
+        let flags = segment.flags.without(Flags::NEEDS_DEBUG_INFO);
+        let contents = &mut *self.contents;
+        if !contents.records.is_empty() && !segment.counters.is_empty() {
+            let differs = |flag| flags.has(flag) != contents.flags.has(flag);
+            if differs(Flags::IR) || differs(Flags::SINGLE_BYTE) {
+                self.reader.warnings.push(Warning::new(
+                    "the program and its shared libraries were instrumented in different ways",
+                ));
+            }
+        }
+        contents.flags |= flags;
+        contents.origins.insert(Origin::Raw(segment.spec.version));
+    }
+
+    fn segment_names(
+        &mut self,
+        chunks: Vec<Result<ChunkNames>>,
+        correlated: &NameTable,
+    ) -> Result<SegmentNames> {
+        let pool = self.reader.pool;
+        let mut names = Vec::new();
+        for chunk in chunks {
+            match chunk {
+                Ok(chunk) => names.push(chunk),
+                Err(error) => self.reader.forgive(error, |_| {})?,
+            }
+        }
+        let correlated: Vec<_> =
+            correlated.iter().map(|name| (name.guid(), name.bytes())).collect();
+        names.push(pool.intern_all(&correlated)?.into());
+        Ok(pool.with_table(|table| SegmentNames::new(names, table, &mut self.reader.warnings)))
+    }
+
+    #[inline(always)]
+    fn name(&mut self, names: &mut SegmentNames, record: &RawRecord) -> Result<NameId> {
+        names.find(record.guid).map_or_else(|| self.borrow_name(record.guid), Ok)
+    }
+
+    /// When salvaging, a name from elsewhere will do if it is the only one with that GUID.
+    #[cold]
+    fn borrow_name(&mut self, guid: Guid) -> Result<NameId> {
+        let ids: Vec<_> = self.reader.pool.with_table(|all| all.ids_with(guid).take(2).collect());
+        let (Some(salvage), &[only]) = (&mut self.reader.salvage, &ids[..]) else {
+            return Err(Error::malformed(format!(
+                "no name in the file has the GUID {guid} of this record"
+            )));
+        };
+        salvage.borrowed_names += 1;
+        Ok(only)
+    }
+
+    fn describe(&self, name: NameId) -> String {
+        self.reader.pool.with_table(|table| format!("function {}", quoted(table.bytes(name))))
+    }
+
+    fn add_sites(
+        &mut self,
+        sites: [u16; 3],
+        values: Option<&ValueBlock<'_>>,
+        addresses: &Addresses,
+    ) -> Result<()> {
+        let records = &mut self.contents.records;
+        for kind in ValueKind::ALL {
+            match values {
+                Some(block) => block.sites(kind).try_for_each(|site| {
+                    records.attach_site(kind, site.map(|entry| addresses.translate(kind, entry)))
+                })?,
+                // The compiler ignores a function's values unless the number of sites is right.
+                None => (0..sites[kind as usize])
+                    .try_for_each(|_| records.attach_site(kind, std::iter::empty()))?,
+            }
+        }
+        self.reader.lose(|salvage| salvage.without_values += usize::from(values.is_none()));
+        Ok(())
+    }
+}
+
+/// Records mostly follow the order of the names, so the next few are tried before any map.
+const LOOKAHEAD: usize = 32;
+
+/// A chunk, and a name in it.
+type Position = (usize, usize);
+
+/// From the GUIDs in a segment's records to the names in its table.
+struct SegmentNames {
+    /// No chunk is empty.
+    chunks: Vec<ChunkNames>,
+    next: Position,
+    positions: OnceCell<HashMap<Guid, Position>>,
+    /// Where several names share a GUID, the bytewise smallest stands for all.
+    winners: HashMap<Guid, NameId>,
+}
+
+impl SegmentNames {
+    fn new(
+        mut chunks: Vec<ChunkNames>,
+        table: &NameTable,
+        warnings: &mut Vec<Warning>,
+    ) -> SegmentNames {
+        chunks.retain(|chunk| !chunk.is_empty());
+        let mut rivals: BTreeMap<Guid, Vec<NameId>> =
+            table.collisions().map(|guid| (guid, Vec::new())).collect();
+        if !rivals.is_empty() {
+            for name in chunks.iter().flat_map(|chunk| chunk.iter().copied()) {
+                rivals.get_mut(&{ name.guid }).into_iter().for_each(|ids| ids.push(name.id));
+            }
+        }
+        let mut winners = HashMap::new();
+        for (guid, mut ids) in rivals {
+            ids.sort_unstable_by_key(|&id| table.bytes(id));
+            ids.dedup();
+            if let [first, second, ..] = ids[..] {
+                winners.insert(guid, first);
+                let [first, second] = [first, second].map(|id| quoted(table.bytes(id)));
+                warnings.push(Warning::new(format!(
+                    "{first} and {second} have the same GUID {guid}; its records go to the first"
+                )));
+            }
+        }
+        SegmentNames { chunks, next: (0, 0), positions: OnceCell::new(), winners }
+    }
+
+    #[inline(always)]
+    fn find(&mut self, guid: Guid) -> Option<NameId> {
+        let (chunk, at) = self.next;
+        match self.chunks.get(chunk)?.get(at) {
+            Some(&name) if { name.guid } == guid && self.winners.is_empty() => {
+                self.next.1 += 1;
+                Some(name.id)
+            }
+            _ => self.search(guid),
+        }
+    }
+
+    fn search(&mut self, guid: Guid) -> Option<NameId> {
+        let mut ahead = self.guids_from(self.next).take(LOOKAHEAD);
+        let (chunk, at) = match ahead.find(|&(known, _)| known == guid) {
+            Some((_, position)) => position,
+            None => *self.positions.get_or_init(|| self.guids_from((0, 0)).collect()).get(&guid)?,
+        };
+        drop(ahead);
+        self.next = (chunk, at + 1);
+        Some(self.winners.get(&guid).copied().unwrap_or(self.chunks[chunk][at].id))
+    }
+
+    fn guids_from(&self, (first, skipped): Position) -> impl Iterator<Item = (Guid, Position)> {
+        (first..self.chunks.len()).flat_map(move |chunk| {
+            let names = &self.chunks[chunk];
+            let start = if chunk == first { skipped } else { 0 };
+            (start..names.len()).map(move |at| (names[at].guid, (chunk, at)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_guid_goes_to_the_smallest_name_of_this_segment() {
+        let guid = Guid::from(7);
+        let pool = crate::names::NamePool::default();
+        let [_elsewhere, chunk] = [&[(guid, &b"a"[..])][..], &[(guid, b"c"), (guid, b"b")]]
+            .map(|names| pool.intern_all(names).unwrap());
+        let b = chunk[1].id;
+        let mut warnings = Vec::new();
+        let mut names = SegmentNames::new(vec![chunk.into()], &pool.into_table(), &mut warnings);
+        assert_eq!(
+            [names.find(guid), names.find(guid), names.find(8.into())],
+            [Some(b), Some(b), None]
+        );
+        assert!(warnings[0].to_string().starts_with("`b` and `c` have the same GUID"));
+    }
+}

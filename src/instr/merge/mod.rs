@@ -1,0 +1,249 @@
+//! Adding profiles up.
+//!
+//! An input is *prepared* on any thread and then *committed* in input order, which settles all
+//! that depends on order. A further run of a program whose `Shape` has been committed can only add
+//! to known records, so preparing it is all there is: its counters go straight into a sum.
+
+mod builder;
+mod fold;
+mod shape;
+#[cfg(feature = "cli")]
+mod shards;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "cli")]
+mod threads;
+mod total;
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+pub use self::builder::{Instrumentation, ProfileBuilder};
+use self::shape::{Shape, Shapes};
+#[cfg(feature = "cli")]
+pub(crate) use self::threads::{FileId, Source, Stamp};
+use self::total::Total;
+pub(crate) use self::total::TraceLimits;
+use super::format::raw::{self, Correlator};
+use super::format::{Form, Reader, Salvage};
+use super::model::{Contents, Profile};
+use crate::base::error::{Error, Result, Warning};
+use crate::base::limits::Limits;
+use crate::names::{NameId, NamePool};
+
+/// Sums raw, indexed and text profiles of any LLVM version.
+///
+/// ```
+/// use std::num::NonZeroU64;
+/// let mut merger = pgokit::Merger::default();
+/// merger.add(b"main\n42\n1\n10\n", NonZeroU64::MIN)?;
+/// merger.add(b"main\n42\n1\n1\n", NonZeroU64::new(5).unwrap())?;
+/// let (profile, warnings) = merger.finish();
+/// assert_eq!(profile.records().next().unwrap().counters(), [15]);
+/// assert!(warnings.is_empty());
+/// # Ok::<(), pgokit::Error>(())
+/// ```
+pub struct Merger {
+    shared: Shared,
+    total: Total,
+    /// The number of the next input.
+    offered: usize,
+}
+
+/// What all threads use while they prepare inputs.
+struct Shared {
+    pool: NamePool,
+    shapes: Shapes,
+    limits: Limits,
+    correlator: Option<Arc<dyn Correlator>>,
+    renames: HashMap<NameId, NameId>,
+}
+
+#[derive(Default)]
+pub(crate) struct Settings {
+    pub(crate) limits: Limits,
+    pub(crate) traces: TraceLimits,
+    pub(crate) correlator: Option<Arc<dyn Correlator>>,
+    /// There will be only one input, so nothing is worth caching.
+    pub(crate) is_single_input: bool,
+}
+
+enum Prepared {
+    Empty,
+    Summed,
+    Decoded(Box<Decoded>),
+}
+
+struct Decoded {
+    contents: Contents,
+    weight: NonZeroU64,
+    shapes: Vec<Shape>,
+    warnings: Vec<Warning>,
+}
+
+impl Default for Merger {
+    fn default() -> Merger {
+        Merger::new(Settings::default())
+    }
+}
+
+impl Merger {
+    /// A merger that reads its inputs under other limits than the default ones.
+    pub fn with_limits(limits: Limits) -> Merger {
+        Merger::new(Settings { limits, ..Settings::default() })
+    }
+
+    pub(crate) fn new(settings: Settings) -> Merger {
+        let Settings { limits, traces, correlator, is_single_input } = settings;
+        let pool = if is_single_input { NamePool::default() } else { NamePool::caching_chunks() };
+        let shared =
+            Shared { pool, shapes: Shapes::default(), limits, correlator, renames: HashMap::new() };
+        Merger { shared, total: Total::new(traces), offered: 0 }
+    }
+
+    /// Adds the contents of one profile file, with every count multiplied by `weight`.
+    ///
+    /// # Errors
+    /// If the file is damaged, or cannot be combined with the earlier ones. Nothing of it has then
+    /// been added, and the merger can go on.
+    pub fn add(&mut self, bytes: &[u8], weight: NonZeroU64) -> Result<(), Error> {
+        let input = self.offered;
+        self.offered += 1;
+        let prepared = self.shared.prepare(bytes, weight, 0)?;
+        self.total.commit(input, prepared, &self.shared)
+    }
+
+    /// The sum of all inputs, and what their user should know.
+    pub fn finish(self) -> (Profile, Vec<Warning>) {
+        let (profile, warnings) = self.finish_unsorted();
+        (profile.sorted(), warnings)
+    }
+
+    pub(crate) fn finish_unsorted(mut self) -> (Profile, Vec<Warning>) {
+        self.total.settle(self.shared.shapes.take_all());
+        self.total.finish(self.shared.pool.into_table())
+    }
+
+    /// What `finish` would give now.
+    pub(crate) fn snapshot(&mut self) -> Profile {
+        self.total.settle(self.shared.shapes.take_all());
+        self.total.clone().finish(self.shared.pool.with_table(Clone::clone)).0.sorted()
+    }
+
+    /// The number of inputs offered so far.
+    pub(crate) fn offered(&self) -> usize {
+        self.offered
+    }
+
+    /// Has the records named `old` count as `new`. The first such rule for a name holds.
+    pub(crate) fn rename(&mut self, old: &[u8], new: &[u8]) -> Result<()> {
+        let (old, new) = (self.shared.pool.intern(old)?, self.shared.pool.intern(new)?);
+        self.shared.renames.entry(old).or_insert(new);
+        Ok(())
+    }
+
+    /// Makes a name available to `salvage`.
+    pub(crate) fn lend_name(&mut self, name: &[u8]) -> Result<()> {
+        self.shared.pool.intern(name).map(drop)
+    }
+
+    /// Makes the intact names of a damaged input available to `salvage`.
+    pub(crate) fn lend_names_of(&mut self, bytes: &[u8]) {
+        // Reading interns the names. What it fails on is reported when the input's turn comes.
+        let _ = self.shared.reader().salvaging().read(bytes, self.shared.correlator.as_deref());
+    }
+
+    /// Adds what can be trusted of the damaged `input`, and returns the number of records kept.
+    /// Names that it lacks are taken, by GUID, from all that the merger has seen.
+    pub(crate) fn salvage(
+        &mut self,
+        input: usize,
+        bytes: &[u8],
+        weight: NonZeroU64,
+    ) -> Result<(usize, Salvage)> {
+        let mut reader = self.shared.reader().salvaging();
+        let contents = reader.read(bytes, self.shared.correlator.as_deref())?;
+        let (kept, mut salvage) = (contents.records.len(), reader.salvage.unwrap_or_default());
+        if kept == 0 && !salvage.causes.is_empty() {
+            return Err(salvage.causes.swap_remove(0));
+        }
+        let decoded = Decoded { contents, weight, shapes: Vec::new(), warnings: reader.warnings };
+        self.total.commit(input, self.shared.renamed(decoded), &self.shared)?;
+        Ok((kept, salvage))
+    }
+}
+
+impl std::fmt::Debug for Merger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Merger").field("inputs", &self.offered).finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.pool, &self.limits)
+    }
+
+    fn prepare(&self, bytes: &[u8], weight: NonZeroU64, worker: usize) -> Result<Prepared> {
+        let mut reader = self.reader();
+        let mut shapes = Vec::new();
+        let contents = match Form::of(bytes)? {
+            Form::Empty => return Ok(Prepared::Empty),
+            Form::Raw if self.shapes.try_add(bytes, weight, worker) => return Ok(Prepared::Summed),
+            Form::Raw => {
+                let mut contents = Contents::default();
+                raw::read(
+                    bytes,
+                    &mut reader,
+                    self.correlator.as_deref(),
+                    &mut contents,
+                    &mut |segment| {
+                        shapes.extend(
+                            self.shapes
+                                .is_worth_keeping(segment.segment)
+                                .then(|| Shape::new(&segment)),
+                        );
+                    },
+                )?;
+                contents
+            }
+            Form::Indexed | Form::Text => reader.read(bytes, None)?,
+        };
+        Ok(self.renamed(Decoded { contents, weight, shapes, warnings: reader.warnings }))
+    }
+
+    fn renamed(&self, mut decoded: Decoded) -> Prepared {
+        if !self.renames.is_empty() {
+            let in_shapes = decoded.shapes.iter_mut().flat_map(Shape::names_mut);
+            for name in decoded.contents.records.names_mut().chain(in_shapes) {
+                *name = self.renames.get(name).copied().unwrap_or(*name);
+            }
+        }
+        Prepared::Decoded(Box::new(decoded))
+    }
+}
+
+impl Profile {
+    /// Reads a raw, indexed or text profile, as a [`Merger`] with this one input does. Use one to
+    /// see the warnings, or to set [`Limits`].
+    ///
+    /// # Errors
+    /// If the file is damaged, or has an unknown version.
+    pub fn parse(bytes: &[u8]) -> Result<Profile, Error> {
+        Profile::parse_with(bytes, &Limits::default()).map(|(profile, _)| profile)
+    }
+
+    pub(crate) fn parse_with(bytes: &[u8], limits: &Limits) -> Result<(Profile, Vec<Warning>)> {
+        let mut merger = Merger::new(Settings {
+            limits: limits.clone(),
+            is_single_input: true,
+            ..Settings::default()
+        });
+        // An input on its own keeps all of its traces.
+        merger.total = Total::new(TraceLimits::NONE);
+        merger.add(bytes, NonZeroU64::MIN)?;
+        Ok(merger.finish())
+    }
+}

@@ -1,0 +1,213 @@
+//! A merge of instrumentation profiles under way: its files, its failures and its output.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::failures::{Attendance, FailureMode, skip_stray};
+use super::rules::Filter;
+use crate::base::error::{Error, ErrorKind, Warning};
+use crate::host::{Correlation, Host, Input, Output, Result, explain, message, os, progress};
+use crate::instr::format::{Salvage, WriteOptions};
+use crate::instr::merge::{Merger, Settings, Source, TraceLimits};
+use crate::instr::model::Profile;
+use crate::sample::{SampleProfile, Supplement};
+
+pub(crate) struct InstrSettings {
+    pub(crate) threads: usize,
+    pub(crate) failure_mode: FailureMode,
+    pub(crate) is_salvaging: bool,
+    pub(crate) traces: TraceLimits,
+    pub(crate) correlation: Correlation,
+    /// Old names and their new ones.
+    pub(crate) renames: Vec<(Vec<u8>, Vec<u8>)>,
+    pub(crate) options: WriteOptions,
+    pub(crate) filter: Option<Filter>,
+}
+
+pub(crate) struct Job<'a> {
+    settings: &'a InstrSettings,
+    merger: Merger,
+    /// The result, if the inputs were summed by slices and not by `merger`.
+    sum_of_shards: Option<(Profile, Vec<Warning>)>,
+    /// The path of each input that was offered to the merger.
+    paths: Vec<PathBuf>,
+    pub(super) attendance: Attendance,
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new(
+        host: &Host,
+        settings: &'a InstrSettings,
+        is_single_input: bool,
+    ) -> Result<Job<'a>> {
+        let InstrSettings { traces, correlation, is_salvaging, .. } = settings;
+        let (limits, correlator) = (host.limits.clone(), correlation.correlator.clone());
+        let mut merger =
+            Merger::new(Settings { limits, traces: *traces, correlator, is_single_input });
+        settings.renames.iter().try_for_each(|(old, new)| merger.rename(old, new))?;
+        correlation.names.iter().try_for_each(|name| merger.lend_name(name.bytes()))?;
+        // Salvage means going on with what there is.
+        let attendance = Attendance::new(match settings.failure_mode {
+            FailureMode::Any if *is_salvaging => FailureMode::All,
+            mode => mode,
+        });
+        Ok(Job { settings, merger, sum_of_shards: None, paths: Vec::new(), attendance })
+    }
+
+    /// Adds up `inputs`, which are all that the merge has. Fails if too many are bad.
+    pub(crate) fn of(
+        host: &Host,
+        settings: &'a InstrSettings,
+        inputs: &[Input],
+    ) -> Result<Job<'a>> {
+        const HUGE_PAGE: u64 = 2 << 20;
+        // Where no input fills one huge page, they would double the memory and gain nothing.
+        if inputs.iter().all(|input| input.stamp().is_some_and(|stamp| stamp.size < HUGE_PAGE)) {
+            os::avoid_huge_pages();
+        }
+        let mut job = Job::new(host, settings, inputs.len() == 1)?;
+        job.sum_of_shards = job.merger.sum_shards(inputs, |slices| {
+            progress::stage("merging", Some(slices));
+            progress::step
+        });
+        if job.sum_of_shards.is_some() {
+            job.paths.extend(inputs.iter().map(|input| input.path.clone()));
+            job.attendance.accept(inputs.len());
+        } else {
+            job.add(inputs);
+        }
+        job.attendance.require_some()?;
+        job.attendance.verdict()?;
+        Ok(job)
+    }
+
+    /// Adds `inputs`, reports those that cannot be added, and returns their positions.
+    pub(crate) fn add(&mut self, inputs: &[Input]) -> Vec<usize> {
+        let first = self.merger.offered();
+        self.paths.extend(inputs.iter().map(|input| input.path.clone()));
+        progress::stage("merging", Some(inputs.len()));
+        let failures = self.merger.add_all(inputs, self.settings.threads, progress::step);
+        self.attendance.accept(inputs.len() - failures.len());
+
+        let mut bytes = Vec::new();
+        let is_salvaging = self.settings.is_salvaging;
+        let is_salvageable = |at: usize, error: &Error| {
+            let is_damage = matches!(
+                error.kind(),
+                ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::LimitExceeded
+            );
+            is_salvaging && is_damage && !inputs[at].is_stray()
+        };
+        for (at, _) in failures.iter().filter(|(at, error)| is_salvageable(*at, error)) {
+            if inputs[*at].read_into(&mut bytes).is_ok() {
+                self.merger.lend_names_of(&bytes);
+            }
+        }
+        let mut rejected = Vec::new();
+        for (at, error) in failures {
+            let input = &inputs[at];
+            let is_read = input.read_into(&mut bytes).is_ok();
+            let was_salvageable = is_read && is_salvageable(at, &error);
+            let error = if is_read { explain(error, &bytes) } else { error };
+            if matches!(
+                error.kind(),
+                ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::Unsupported
+            ) && input.is_stray()
+            {
+                skip_stray(&input.path, &error);
+            } else if was_salvageable && error.kind() != ErrorKind::InvalidInput {
+                match self.merger.salvage(first + at, &bytes, input.weight) {
+                    Ok((kept, salvage)) => {
+                        report_salvage(&input.path, kept, &salvage);
+                        self.attendance.accept(1);
+                        continue;
+                    }
+                    Err(error) => {
+                        message::warn(format_args!(
+                            "{}: {error}; nothing in it can be kept",
+                            input.path.display()
+                        ));
+                        self.attendance.count_bad();
+                    }
+                }
+            } else {
+                self.attendance.reject(&input.path, error);
+            }
+            rejected.push(at);
+        }
+        rejected
+    }
+
+    /// Writes the sum so far. Warnings wait for the end.
+    pub(super) fn write_snapshot(&mut self, out: &mut dyn Write) -> Result<()> {
+        let mut profile = self.merger.snapshot();
+        apply(self.settings.filter.as_ref(), &mut profile);
+        profile.write(out, &self.settings.options)?;
+        Ok(())
+    }
+
+    /// Prints the warnings, and gives the result with its records in any order.
+    pub(crate) fn into_profile(self) -> Profile {
+        progress::stage("writing", None);
+        let (mut profile, warnings) =
+            self.sum_of_shards.unwrap_or_else(|| self.merger.finish_unsorted());
+        // The writer can then reuse the index's memory.
+        profile.names.drop_index();
+        message::warn_about(&warnings, |warning| {
+            warning.inputs().iter().map(|&input| &*self.paths[input]).collect()
+        });
+        let (before, filter) = (profile.records().len(), self.settings.filter.as_ref());
+        apply(filter, &mut profile);
+        if filter.is_some() {
+            let dropped = before - profile.records().len();
+            message::note(format_args!("{dropped} of {before} records are filtered out"));
+        }
+        profile
+    }
+
+    pub(crate) fn finish(self, output: &Output) -> Result<()> {
+        let (options, profile) = (&self.settings.options, self.into_profile());
+        let profile = if options.is_text() { profile.sorted() } else { profile };
+        let outcome = output.save(&profile, options);
+        // The process ends next, and faster than a million names can be freed.
+        std::mem::forget(profile);
+        outcome
+    }
+}
+
+/// Warms up the functions that are cold in `profile` but not in `sampled`, and says how many.
+pub(crate) fn supplement(profile: &mut Profile, sampled: &SampleProfile, supplement: &Supplement) {
+    let outcome = supplement.apply(profile, sampled);
+    if let Some(names) = sampled.some_names(&outcome.ambiguous) {
+        message::warn(format_args!("not adjusted, as several files have such a local: {names}"));
+        message::help("build the sampled program with -funique-internal-linkage-names");
+    }
+    let all = profile.records().len();
+    message::note(format_args!("{} of {all} records are warmed up", outcome.adjusted));
+}
+
+fn apply(filter: Option<&Filter>, profile: &mut Profile) {
+    if let Some(filter) = filter {
+        profile.retain(|name| filter.keeps(name.bytes()));
+    }
+}
+
+fn report_salvage(path: &Path, kept: usize, salvage: &Salvage) {
+    let path = path.display();
+    salvage.causes.iter().for_each(|cause| message::warn(format_args!("{path}: {cause}")));
+    let details = [
+        (salvage.borrowed_names, "named from other files"),
+        (salvage.without_values, "without their value profiles"),
+        (salvage.without_bitmap, "without their MC/DC bitmaps"),
+    ];
+    let details = details
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!(", {count} {what}"));
+    let details: String = details.collect();
+    let rest = if salvage.is_rest_unread { " and whatever followed the fault" } else { "" };
+    message::note(format_args!(
+        "{path}: salvage kept {kept} records{details}; dropped {}{rest}",
+        salvage.dropped_records
+    ));
+}

@@ -1,0 +1,196 @@
+//! The findings of `check` as text and JSON.
+
+pub(crate) mod html;
+mod treemap;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{Named, functions, write_json};
+use crate::compare::{Cause, percent, share};
+use crate::names::naming::split_name;
+use crate::names::symbol::{one_line, title};
+use crate::repair::check::{CauseGroup, Findings, Misfit};
+
+/// The sentences that open a report.
+fn summary(findings: &Findings<'_>) -> Vec<String> {
+    let (applied, total) = (findings.applied.functions, findings.all.functions);
+    let mut lines = vec![format!(
+        "{} of the counts apply, and {} of the functions ({applied} of {total}).",
+        percent(findings.fit()),
+        percent(share(applied as u128, total as u128)),
+    )];
+    if findings.fit_after_rebase() > findings.fit() {
+        let kept = percent(findings.fit_after_rebase());
+        lines.push(format!("`pgokit rebase` would keep {kept} of the counts."));
+    }
+    if let Some(missing) = findings.missing.as_ref().filter(|missing| !missing.is_empty()) {
+        let new = missing.iter().filter(|(_, cause)| cause.is_none()).count();
+        let all = functions(missing.len());
+        let new = if new == 0 { String::new() } else { format!(", {new} of them new") };
+        lines.push(format!("The build has {all} without data{new}."));
+    }
+    lines
+}
+
+fn heading(findings: &Findings<'_>, cause: Cause) -> &'static str {
+    match cause {
+        Cause::Path => "Path spelled differently",
+        Cause::Delimiter => "Delimiter differs, `:` against `;`",
+        Cause::RustHash => "Rust hash or codegen unit changed",
+        Cause::Suffix => "Suffix differs, `.llvm.` or `.__uniq.`",
+        Cause::Renamed => "Renamed, with the same control flow",
+        Cause::ControlFlow => "Control flow changed",
+        Cause::Removed if findings.hashes_checked => "Removed",
+        Cause::Removed => "Removed, or without a symbol",
+        Cause::Unnamed => "Only a GUID, which the build lacks",
+    }
+}
+
+/// What to do where there is no command.
+fn advice(group: &CauseGroup<'_>) -> &'static str {
+    match group.cause {
+        Cause::ControlFlow => "train again; old counts do not fit new control flow",
+        Cause::Removed => "none is needed, unless they are in a library that was not named",
+        Cause::Unnamed => "first `pgokit rename --names-from` the binary that was profiled",
+        _ if group.misfits.iter().any(|misfit| misfit.is_repairable) => {
+            "`pgokit rebase` onto an instrumented build"
+        }
+        _ => "train again; look-alikes cannot be told apart, and this profile takes no guesses",
+    }
+}
+
+/// The function, and what the build calls it if that can be seen to differ.
+fn describe(misfit: &Misfit<'_>, separator: &str) -> String {
+    let old = Named(misfit.function).title();
+    let Some(new) = misfit.build_name else { return old };
+    let (old_parts, new_parts) = (split_name(misfit.function.name), split_name(new));
+    match (title(new), new_parts.file) {
+        (new, _) if new == old => old,
+        (_, Some((file, _)))
+            if old_parts.symbol == new_parts.symbol
+                && old_parts.file.is_some_and(|old| old.0 != file) =>
+        {
+            format!("{old}{separator}(now in {})", one_line(file))
+        }
+        (new, _) => format!("{old}{separator}(now {new})"),
+    }
+}
+
+pub(crate) fn text(findings: &Findings<'_>, top: usize, out: &mut dyn Write) -> io::Result<()> {
+    summary(findings).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    findings.notes.iter().try_for_each(|note| writeln!(out, "Note: {note}."))?;
+    for group in &findings.causes {
+        let (heading, share) = (heading(findings, group.cause), percent(group.share));
+        writeln!(out, "\n{heading}: {}, {share} of the counts", functions(group.tally.functions))?;
+        for misfit in group.misfits.iter().take(top) {
+            writeln!(out, "  {:>7}  {}", percent(misfit.share), describe(misfit, "  "))?;
+        }
+        write_rest(group.tally.functions, top, out)?;
+        match &group.command {
+            Some(command) => writeln!(out, "  repair: {command}")?,
+            None => writeln!(out, "  remedy: {}", advice(group))?,
+        }
+    }
+    if let Some(list) = findings.coverage_mismatches.as_ref().filter(|list| !list.is_empty()) {
+        writeln!(out, "\nMismatched data, which llvm-cov leaves out: {}", functions(list.len()))?;
+        list.iter().take(top).try_for_each(|each| writeln!(out, "  {}", Named(each).title()))?;
+        write_rest(list.len(), top, out)?;
+    }
+    Ok(())
+}
+
+fn write_rest(all: usize, shown: usize, out: &mut dyn Write) -> io::Result<()> {
+    match all.saturating_sub(shown) {
+        0 => Ok(()),
+        rest => writeln!(out, "  and {rest} more (see --top)"),
+    }
+}
+
+#[derive(Serialize)]
+struct FindingsJson<'a> {
+    fit: f64,
+    fit_after_rebase: f64,
+    hashes_checked: bool,
+    counts: PartJson<u128>,
+    functions: PartJson<usize>,
+    causes: Vec<CauseJson<'a>>,
+    missing: Option<Vec<MissingJson<'a>>>,
+    coverage_mismatches: Option<Vec<Named<'a>>>,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct PartJson<T> {
+    applied: T,
+    total: T,
+}
+
+#[derive(Serialize)]
+struct CauseJson<'a> {
+    cause: &'static str,
+    share: f64,
+    counts: u128,
+    functions: usize,
+    command: Option<&'a str>,
+    entries: Vec<MisfitJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct MisfitJson<'a> {
+    #[serde(flatten)]
+    name: Named<'a>,
+    share: f64,
+    counts: u128,
+    build_name: Option<Cow<'a, str>>,
+    repairable: bool,
+}
+
+#[derive(Serialize)]
+struct MissingJson<'a> {
+    #[serde(flatten)]
+    name: Named<'a>,
+    cause: &'static str,
+}
+
+pub(crate) fn json<'a>(
+    findings: &'a Findings<'a>,
+    top: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let Findings { all, applied, .. } = findings;
+    let misfit = |misfit: &Misfit<'a>| MisfitJson {
+        name: Named(misfit.function),
+        share: misfit.share,
+        counts: misfit.function.heat,
+        build_name: misfit.build_name.map(String::from_utf8_lossy),
+        repairable: misfit.is_repairable,
+    };
+    let causes = findings.causes.iter().map(|group| CauseJson {
+        cause: group.cause.key(),
+        share: group.share,
+        counts: group.tally.counts,
+        functions: group.tally.functions,
+        command: group.command.as_deref(),
+        entries: group.misfits.iter().take(top).map(misfit).collect(),
+    });
+    let missing = |&(function, cause): &(_, Option<Cause>)| MissingJson {
+        name: Named(function),
+        cause: cause.map_or("new", Cause::key),
+    };
+    let mismatches = findings.coverage_mismatches.as_ref();
+    let json = FindingsJson {
+        fit: findings.fit(),
+        fit_after_rebase: findings.fit_after_rebase(),
+        hashes_checked: findings.hashes_checked,
+        counts: PartJson { applied: applied.counts, total: all.counts },
+        functions: PartJson { applied: applied.functions, total: all.functions },
+        causes: causes.collect(),
+        missing: findings.missing.as_ref().map(|list| list.iter().map(missing).collect()),
+        coverage_mismatches: mismatches.map(|list| list.iter().map(Named).collect()),
+        notes: &findings.notes,
+    };
+    write_json(out, &json)
+}

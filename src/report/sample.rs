@@ -1,0 +1,269 @@
+//! The listing of a sample profile. Scripts read its text and JSON, so both have LLVM's shape.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use super::show::{Options, print_cutoffs, print_totals};
+use super::{c_percent, row, write_json};
+use crate::compare::sample_overlap::share;
+use crate::instr::model::summary::HOT_CUTOFF;
+use crate::names::Guid;
+use crate::sample::{
+    Checksum, Function, Heat, Location, NameOrder, SampleProfile, Samples, Section, Target,
+};
+
+pub(crate) fn text(
+    options: &Options,
+    profile: &SampleProfile,
+    picked: Option<&[&Function]>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let order = profile.name_order();
+    let sorted = order.functions(profile.functions());
+    let shown = picked.map(|picked| order.functions(picked.iter().copied()));
+    for each in shown.as_ref().unwrap_or(&sorted) {
+        function(out, &order, &profile.label(&each.context), &each.samples)?;
+    }
+    if picked.is_some_and(<[_]>::is_empty) {
+        function(out, &order, b"", &Samples::default())?;
+    }
+    trailers(options, profile, &sorted, out)
+}
+
+pub(crate) fn json(
+    options: &Options,
+    profile: &SampleProfile,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    write_json(out, &FunctionsJson(profile))?;
+    trailers(options, profile, &profile.name_order().functions(profile.functions()), out)
+}
+
+/// The functions with this name, decimal GUID or context.
+pub(crate) fn named<'a>(profile: &'a SampleProfile, name: &[u8]) -> Vec<&'a Function> {
+    let guid = Guid::of(name);
+    let matches = |function: &&Function| {
+        function.context.name == guid || profile.label(&function.context) == name
+    };
+    profile.functions().iter().filter(matches).collect()
+}
+
+fn trailers(
+    options: &Options,
+    profile: &SampleProfile,
+    sorted: &[&Function],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    if options.lists_symbols {
+        writeln!(out, "======== Dump profile symbol list ========")?;
+        profile.symbols.iter().try_for_each(|symbol| out.write_all(&[symbol, b"\n"].concat()))?;
+    }
+    if options.detailed_summary {
+        let summary = profile.summary();
+        print_totals(&summary, out)?;
+        print_cutoffs(&summary, out)?;
+    }
+    if options.hot_func_list || options.topn > 0 {
+        let shown = if options.topn > 0 { options.topn } else { usize::MAX };
+        hot_functions(out, profile, sorted, shown)?;
+    }
+    Ok(())
+}
+
+fn function(
+    out: &mut dyn Write,
+    order: &NameOrder,
+    label: &[u8],
+    samples: &Samples,
+) -> io::Result<()> {
+    out.write_all(&[b"Function: ", label, b": "].concat())?;
+    Listing { out, order }.samples(samples, 0)
+}
+
+struct Listing<'a> {
+    out: &'a mut dyn Write,
+    order: &'a NameOrder<'a>,
+}
+
+impl Listing<'_> {
+    fn samples(&mut self, samples: &Samples, indent: usize) -> io::Result<()> {
+        let Samples { total, head, checksum, lines, inlinees, .. } = samples;
+        let margin = " ".repeat(indent);
+        if *checksum != Checksum::NONE {
+            writeln!(self.out, "CFG checksum {}", checksum.0)?;
+        }
+        writeln!(self.out, "{total}, {head}, {} sampled lines", lines.len())?;
+        if lines.is_empty() {
+            writeln!(self.out, "{margin}No samples collected in the function's body")?;
+        } else {
+            writeln!(self.out, "{margin}Samples collected in the function's body {{")?;
+            for line in lines {
+                write!(self.out, "{margin}  {}: {}", line.at, line.count)?;
+                let calls = self.order.calls(samples.calls_at(line.at));
+                self.targets(", calls:", &calls)?;
+                writeln!(self.out)?;
+                self.vtables(samples.vtables_at(line.at), &margin)?;
+            }
+            writeln!(self.out, "{margin}}}")?;
+        }
+        if inlinees.is_empty() {
+            return writeln!(self.out, "{margin}No inlined callsites in this function");
+        }
+        writeln!(self.out, "{margin}Samples collected in inlined callsites {{")?;
+        for site in samples.call_sites() {
+            for inlinee in self.order.inlinees(site) {
+                write!(self.out, "{margin}  {}: inlined callee: ", inlinee.at)?;
+                self.out.write_all(&self.order.spelling(inlinee.name))?;
+                write!(self.out, ": ")?;
+                self.samples(&inlinee.samples, indent + 4)?;
+            }
+            self.vtables(samples.vtables_at(site[0].at), &margin)?;
+        }
+        writeln!(self.out, "{margin}}}")
+    }
+
+    fn vtables(&mut self, vtables: &[Target], margin: &str) -> io::Result<()> {
+        let Some(first) = vtables.first() else { return Ok(()) };
+        self.targets(&format!("{margin}  {}: vtables:", first.at), &self.order.vtables(vtables))?;
+        writeln!(self.out, " ")
+    }
+
+    fn targets(&mut self, title: &str, targets: &[Target]) -> io::Result<()> {
+        if !targets.is_empty() {
+            self.out.write_all(title.as_bytes())?;
+        }
+        targets.iter().try_for_each(|target| {
+            self.out.write_all(b" ")?;
+            self.out.write_all(&self.order.spelling(target.name))?;
+            write!(self.out, ":{}", target.count)
+        })
+    }
+}
+
+fn hot_functions(
+    out: &mut dyn Write,
+    profile: &SampleProfile,
+    sorted: &[&Function],
+    shown: usize,
+) -> io::Result<()> {
+    const COLUMNS: [usize; 4] = [0, 24, 42, 58];
+    let threshold = profile.summary().min_count_at(HOT_CUTOFF);
+    let max = |function: &Function| Heat::of(&function.samples, threshold).max;
+    let hot = Vec::from_iter(sorted.iter().copied().filter(|function| max(function) >= threshold));
+    let total = |functions: &[&Function]| {
+        functions.iter().fold(0, |sum, function| function.samples.total.saturating_add(sum))
+    };
+    let (hot_total, total) = (total(&hot), total(sorted));
+    writeln!(
+        out,
+        "{} out of {} functions with profile ({}) are considered hot functions \
+         (max sample >= {threshold}).\n\
+         {hot_total} out of {total} profile counts ({}) are from hot functions.",
+        hot.len(),
+        sorted.len(),
+        c_percent(hot.len() as f64 / sorted.len() as f64, 2),
+        c_percent(share(hot_total, total), 2),
+    )?;
+    row(out, COLUMNS, ["", "Total sample (%)", "Max sample", "Entry sample"], b"Function name")?;
+    for function in hot.into_iter().take(shown) {
+        let samples = function.samples.total;
+        let cells = [
+            String::new(),
+            // Multiplying first rounds halves as LLVM does.
+            format!("{samples} ({:.2}%)", samples as f64 * 100.0 / total.max(1) as f64),
+            max(function).to_string(),
+            profile.entries(function).to_string(),
+        ];
+        row(out, COLUMNS, cells, &profile.label(&function.context))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn sections(out: &mut dyn Write, sections: &[Section]) -> io::Result<()> {
+    for section @ Section { offset, size, .. } in sections {
+        let (name, flags) = (section.name(), section.flag_names().join(","));
+        writeln!(out, "{name} - Offset: {offset}, Size: {size}, Flags: {{{flags}}}")?;
+    }
+    writeln!(out, "Header Size: {}", sections.first().map_or(0, |first| first.offset))?;
+    let sizes = sections.iter().map(|section| section.size);
+    writeln!(out, "Total Sections Size: {}", sizes.sum::<usize>())?;
+    let ends = sections.iter().map(|section| section.offset + section.size);
+    writeln!(out, "File Size: {}", ends.max().unwrap_or(0))
+}
+
+/// Serializes as a list of functions, made one at a time.
+struct FunctionsJson<'a>(&'a SampleProfile);
+
+impl Serialize for FunctionsJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let order = self.0.name_order();
+        serializer.collect_seq(order.functions(self.0.functions()).into_iter().map(|top| {
+            FunctionJson {
+                head: Some(top.samples.head),
+                ..FunctionJson::new(&order, top.context.name, &top.samples)
+            }
+        }))
+    }
+}
+
+#[derive(Serialize)]
+struct FunctionJson {
+    name: String,
+    total: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    head: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    body: Vec<LocationJson<u64>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    callsites: Vec<LocationJson<[FunctionJson; 1]>>,
+}
+
+#[derive(Serialize)]
+struct LocationJson<T> {
+    line: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    discriminator: Option<u32>,
+    samples: T,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<CallJson>,
+}
+
+#[derive(Serialize)]
+struct CallJson {
+    function: String,
+    samples: u64,
+}
+
+impl FunctionJson {
+    fn new(order: &NameOrder, name: Guid, samples: &Samples) -> FunctionJson {
+        let text = |name| String::from_utf8_lossy(&order.spelling(name)).into_owned();
+        let body = samples.lines.iter().map(|line| {
+            let calls = order.calls(samples.calls_at(line.at));
+            let calls = calls
+                .iter()
+                .map(|call| CallJson { function: text(call.name), samples: call.count });
+            LocationJson { calls: calls.collect(), ..LocationJson::new(line.at, line.count) }
+        });
+        let callsites = order.inlinees(&samples.inlinees).into_iter().map(|inlinee| {
+            LocationJson::new(
+                inlinee.at,
+                [FunctionJson::new(order, inlinee.name, &inlinee.samples)],
+            )
+        });
+        FunctionJson {
+            name: text(name),
+            total: samples.total,
+            head: None,
+            body: body.collect(),
+            callsites: callsites.collect(),
+        }
+    }
+}
+
+impl<T> LocationJson<T> {
+    fn new(Location { line, discriminator }: Location, samples: T) -> LocationJson<T> {
+        let discriminator = (discriminator != 0).then_some(discriminator);
+        LocationJson { line, discriminator, samples, calls: Vec::new() }
+    }
+}
