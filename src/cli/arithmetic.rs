@@ -57,7 +57,7 @@ struct Operands {
 impl Operands {
     fn run(&self, host: &Host, operation: Operation) -> Result<Status> {
         let output = host.output(&self.output)?;
-        let (a, b) = (host.input(&self.a)?, host.input(&self.b)?);
+        let (a, b) = (host.rewritable_input(&self.a)?, host.rewritable_input(&self.b)?);
         let (result, warnings) = combine(&a.load(host)?, &b.load(host)?, operation)?;
         message::warn_all(&warnings);
         self.form.save(AnyProfile::Counters(result.into()), &output)?;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::base::error::Error;
+use super::flags::check_apart;
 use crate::compare::AnyProfile;
-use crate::host::{Host, InFile, Result, Status, is_standard_stream, progress};
+use crate::host::{Host, InFile, Output, Result, Status, progress};
 use crate::repair::check::{Findings, MinFit};
 use crate::repair::remedy::Paths;
 use crate::report::check::{html, json, text};
@@ -35,14 +35,10 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, host: &Host) -> Result<Status> {
-        let is_page_printed = self.html.as_deref().is_some_and(is_standard_stream);
-        if is_page_printed && self.json {
-            return Err(
-                Error::invalid_input("--json and `--html -` both need standard output").into()
-            );
-        }
         let (stdout, page) =
             (host.stdout()?, self.html.map(|path| host.output(&path)).transpose()?);
+        check_apart(self.json, page.as_ref(), "--html")?;
+        let is_page_printed = page.as_ref().is_some_and(Output::is_stdout);
         let profile: AnyProfile = host.input(&self.profile)?.load(host)?;
         let build = host.load_build(&profile, &self.binaries)?;
         progress::stage("matching", None);
@@ -55,13 +51,13 @@ impl Args {
             let heading = format!("{} on {}", self.profile.display(), names.join(", "));
             page.write(|out| html::write(&heading, &findings, &fit, top, out))?;
         }
-        let printed = stdout.write(|out| match self.json {
+        stdout.write(|out| match self.json {
             true => json(&findings, self.top.unwrap_or(usize::MAX), out),
             false if is_page_printed => Ok(()),
             false => text(&findings, top, out),
-        });
+        })?;
         self.min_fit.map_or(Ok(()), |least| findings.require(least)).in_file(&self.profile)?;
-        printed?;
+
         Ok(Status::Success)
     }
 }

@@ -114,17 +114,12 @@ impl DiscriminatorArgs {
     }
 }
 
-/// Refuses an ordering file that would replace one of the inputs.
-pub(super) fn check_not_an_input<'p>(
-    output: &Output,
-    mut inputs: impl Iterator<Item = &'p std::path::PathBuf>,
-) -> Result<()> {
-    if output.path.is_file() && inputs.any(|input| output.is_same_as(input)) {
-        let error = Error::invalid_input("the output would replace an input");
-        return Err(crate::host::Failure::new(
-            &output.path,
-            error.help("-o names the ordering file to write"),
-        ));
+/// Fails if JSON and another output would get mixed on standard output.
+pub(super) fn check_apart(prints_json: bool, output: Option<&Output>, flag: &str) -> Result<()> {
+    if prints_json && output.is_some_and(Output::is_stdout) {
+        let error =
+            Error::invalid_input(format!("--json and `{flag} -` both need standard output"));
+        return Err(error.help(format!("give {flag} a file")).into());
     }
     Ok(())
 }

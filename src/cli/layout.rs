@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::flags::check_not_an_input;
-use crate::host::{Host, InFile, Result, Status, is_standard_stream, message};
+use super::flags::check_apart;
+use crate::host::{Host, InFile, Result, Status, message};
 use crate::link::{self, Format, Mode, Plan, Rules};
 use crate::program::code::LinkedCode;
 use crate::program::code::decode::Code;
@@ -35,6 +35,10 @@ pub(super) struct Args {
     /// The linker that is to read the file
     #[arg(long, value_enum, default_value = "lld", requires = "output")]
     format: Format,
+    /// Print the summary and the groups as JSON
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
     grouping: Grouping,
 }
@@ -81,33 +85,38 @@ impl Args {
     pub(super) fn run(self, host: &Host) -> Result<Status> {
         let (stdout, output) =
             (host.stdout()?, self.output.map(|path| host.output(&path)).transpose()?);
-        let input = host.input(&self.binary)?;
-        let bytes = input.bytes()?;
-        let program = LinkedCode::parse(&bytes).in_file(&self.binary)?;
+        check_apart(self.json, output.as_ref(), "-o")?;
+        let file = host.program(&self.binary)?;
+        let program = LinkedCode::parse(file.contents()).in_file(&self.binary)?;
         let (code, rules) = (Code::decode(&program), self.grouping.rules());
         let Some(profile_path) = &self.profile else {
             let groups = link::groups_by_use(&program, &code, &rules);
-            stdout.write(|out| report::link::groups(&program, &groups, out))?;
+            stdout.write(|out| match self.json {
+                true => report::link::layout_json(&program, None, &groups, out),
+                false => report::link::groups(&program, &groups, out),
+            })?;
             return Ok(Status::Success);
         };
         let profile = host.input(profile_path)?.load(host)?;
         let plan =
             Plan::new(&program, &code, &profile, &rules, self.format).in_file(profile_path)?;
         if let Some(output) = output {
-            check_not_an_input(&output, [&self.binary, profile_path].into_iter())?;
             let functions = plan.functions.iter().copied();
             output.write(|out| {
                 link::write_ordering_file(out, &program, functions, &plan.globals, self.format)
             })?;
             let summary = report::link::plan_summary(&plan);
-            if is_standard_stream(&output.path) || self.grouping.groups {
+            if output.is_stdout() || self.grouping.groups || self.json {
                 summary.iter().for_each(message::note);
             } else {
                 stdout.write(|out| summary.iter().try_for_each(|line| writeln!(out, "{line}")))?;
             }
         }
         message::warn_all(&plan.warnings(&program, &self.binary.display().to_string(), &profile));
-        if self.grouping.groups {
+        if self.json {
+            stdout
+                .write(|out| report::link::layout_json(&program, Some(&plan), &plan.groups, out))?;
+        } else if self.grouping.groups {
             stdout.write(|out| report::link::groups(&program, &plan.groups, out))?;
         }
         Ok(Status::Success)

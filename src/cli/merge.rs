@@ -126,7 +126,7 @@ struct InstrArgs {
     #[arg(long, value_name = "N")]
     temporal_profile_trace_reservoir_size: Option<usize>,
     /// LLVM's spelling of --indexed-version 11 --lossy
-    #[arg(long, hide = true, conflicts_with_all = ["text", "llvm", "indexed_version"])]
+    #[arg(long, conflicts_with_all = ["text", "llvm", "indexed_version"])]
     write_prev_version: bool,
 }
 

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::host::{Host, Result, Status, progress, threads};
+use crate::host::{Host, Result, Status, message, progress, threads};
 
 /// Merge, inspect and repair LLVM's PGO and coverage profiles
 #[derive(Parser)]
@@ -88,7 +88,7 @@ fn run() -> Result<Status> {
     match Cli::try_parse_from(argv::normalize(&host, std::env::args_os(), Cli::command())?) {
         Ok(cli) => progress::during(|| cli.run(host)),
         Err(usage) => {
-            usage.print()?;
+            message::unless_pipe_closed(usage.print().map_err(Into::into))?;
             // clap would exit with 2, but llvm-profdata has 1 for every failure.
             Ok(Status::success_if(!usage.use_stderr()))
         }

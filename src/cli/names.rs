@@ -37,6 +37,9 @@ enum Command {
     Unpack {
         /// The contents of a name section, or - for standard input
         table: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     List(ListArgs),
     Resolve(ResolveArgs),
@@ -50,6 +53,9 @@ enum Command {
         /// Mangled names
         #[arg(required = true, value_name = "NAME")]
         names: Vec<OsString>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
 }
 
@@ -85,6 +91,10 @@ struct ResolveArgs {
     /// In hex after 0x, or in decimal; negative as LLVM IR prints them is fine
     #[arg(required = true, value_name = "GUID", value_parser = guid, allow_negative_numbers = true)]
     guids: Vec<Guid>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
     /// Demangle Rust and C++ names
     #[arg(long)]
     demangle: bool,
@@ -123,27 +133,28 @@ impl Args {
         match self.command {
             Command::Pack { names, output, no_compress } => {
                 let (output, mut table) = (host.output(&output)?, NameTable::default());
-                for line in lines(&host.input(&names)?.text()?) {
+                for line in lines(&host.rewritable_input(&names)?.text()?) {
                     table.push(line.text).map_err(|error| line.locate(error)).in_file(&names)?;
                 }
                 let compression = if no_compress { Compression::None } else { Compression::Zlib };
                 output.write_data(false, |out| out.write_all(&table.encode(compression)))?;
             }
-            Command::Unpack { table: path } => {
+            Command::Unpack { table: path, json } => {
                 let (output, input) = (host.stdout()?, host.input(&path)?);
                 let table = NameTable::decode_with(&input.bytes()?, &host.limits).in_file(&path)?;
                 let names = table.iter().map(|name| (name.guid(), name.bytes()));
-                output.write(|out| list(&BTreeSet::new(), names, Options::default(), out))?;
+                let options = Options { is_json: json, ..Options::default() };
+                output.write(|out| list(&BTreeSet::new(), names, options, out))?;
             }
             Command::List(args) => args.run(host)?,
             Command::Stats(StatsArgs { file, by, top, json }) => {
                 let output = host.stdout()?;
-                let inventory: Inventory = host.input(&file)?.load(host)?;
+                let inventory = host.load_names(&file)?;
                 let write = if json { stats_json } else { stats_text };
                 output.write(|out| write(&inventory.stats(by, top), out))?;
             }
             Command::Resolve(args) => return args.run(host),
-            Command::Guid { file, names } => {
+            Command::Guid { file, names, json } => {
                 let linkage = if file.is_some() { Linkage::Local } else { Linkage::External };
                 let file = file.unwrap_or_default().into_encoded_bytes();
                 let pgo_name = |symbol: &OsString| {
@@ -151,7 +162,7 @@ impl Args {
                 };
                 let names = Vec::from_iter(names.iter().map(pgo_name));
                 let names = names.iter().map(|name| (Guid::of(name), &name[..]));
-                let options = Options { shows_guids: true, ..Options::default() };
+                let options = Options { shows_guids: true, demangles: false, is_json: json };
                 host.stdout()?.write(|out| list(&BTreeSet::new(), names, options, out))?;
             }
         }
@@ -162,7 +173,7 @@ impl Args {
 impl ListArgs {
     fn run(self, host: &Host) -> Result<()> {
         let output = host.stdout()?;
-        let inventories = self.files.iter().map(|path| host.input(path)?.load(host));
+        let inventories = self.files.iter().map(|path| host.load_names(path));
         let inventories = inventories.collect::<Result<Vec<Inventory>>>()?;
         let lists =
             inventories.iter().map(|all| if self.vtables { &all.vtables } else { &all.functions });
@@ -179,17 +190,17 @@ impl ListArgs {
 impl ResolveArgs {
     fn run(self, host: &Host) -> Result<Status> {
         let output = host.stdout()?;
-        let found = host.input(&self.file)?.resolve(host, &self.guids).in_file(&self.file)?;
+        let found = host.resolve(&self.file, &self.guids).in_file(&self.file)?;
         let found = Vec::from_iter(self.guids.iter().copied().zip(found));
         let names =
             found.iter().flat_map(|(guid, names)| names.iter().map(|name| (*guid, &name[..])));
-        let options = Options { shows_guids: true, demangles: self.demangle, is_json: false };
-        output.write(|out| list(&BTreeSet::new(), names, options, out))?;
-        let mut status = Status::Success;
-        for (guid, _) in found.iter().filter(|(_, names)| names.is_empty()) {
+        let unnamed = found.iter().filter(|(_, names)| names.is_empty()).map(|&(guid, _)| guid);
+        let listed = BTreeSet::from_iter(unnamed.clone().filter(|_| self.json));
+        let options = Options { shows_guids: true, demangles: self.demangle, is_json: self.json };
+        output.write(|out| list(&listed, names, options, out))?;
+        for guid in unnamed.clone() {
             message::warn(format_args!("{}: no name has the GUID {guid}", self.file.display()));
-            status = Status::Failure;
         }
-        Ok(status)
+        Ok(Status::success_if(unnamed.count() == 0))
     }
 }

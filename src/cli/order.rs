@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::flags::check_not_an_input;
 use crate::base::error::Error;
 use crate::host::{Host, InFile, Result, Status, message};
 use crate::link::order::StartupOrder;
@@ -25,12 +24,14 @@ pub(super) struct Args {
     /// Write the exact symbols of this ELF program, for lld's --symbol-ordering-file
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// Write JSON instead of an ordering file
+    #[arg(long, conflicts_with = "binary")]
+    json: bool,
 }
 
 impl Args {
     pub(super) fn run(self, host: &Host) -> Result<Status> {
         let output = host.output(&self.output)?;
-        check_not_an_input(&output, self.binary.iter().chain([&self.profile]))?;
         let profile = host.input(&self.profile)?.load_in_file_order(host)?;
         let order = StartupOrder::of(&profile, self.num_test_traces).in_file(&self.profile)?;
         if profile.contents.traces.is_empty() {
@@ -43,12 +44,12 @@ impl Args {
             );
         }
         let Some(path) = &self.binary else {
-            output.write(|out| report::link::order(&order, out))?;
+            let write = if self.json { report::link::order_json } else { report::link::order };
+            output.write(|out| write(&order, out))?;
             return Ok(Status::Success);
         };
-        let input = host.input(path)?;
-        let bytes = input.bytes()?;
-        let program = LinkedCode::parse(&bytes).in_file(path)?;
+        let file = host.program(path)?;
+        let program = LinkedCode::parse(file.contents()).in_file(path)?;
         let name_match = NameMatch::new(&program, order.names.iter().copied());
         let found =
             format!("found {} of {} traced functions", name_match.found(), order.names.len());

@@ -31,6 +31,10 @@ pub(super) struct Args {
     /// Compare the context-sensitive counts
     #[arg(long)]
     cs: bool,
+    /// Write the report as JSON
+    #[arg(long)]
+    json: bool,
+
     /// The inputs are instrumentation profiles (the default)
     #[arg(long)]
     instr: bool,
@@ -79,14 +83,20 @@ impl Args {
     ) -> Result<()> {
         let scope = Scope { is_context_sensitive: self.cs };
         let operands = host.load_operands(base, test, scope)?;
+        let mut has_counts = true;
+        for (totals, path) in [(operands.base.1, &self.base), (operands.test.1, &self.test)] {
+            if has_counts && totals[Measure::Edges] < 1.0 {
+                // llvm-profdata says so only on a terminal, and leaves its report empty.
+                message::warn(format_args!("{}: the sum of edge counts is 0", path.display()));
+                message::help("--cs chooses between the two kinds of record in an IR profile");
+                has_counts = false;
+            }
+        }
         let outcome = output.write(|out| {
-            for (totals, path) in [(operands.base.1, &self.base), (operands.test.1, &self.test)] {
-                if totals[Measure::Edges] < 1.0 {
-                    // llvm-profdata says so only on a terminal, and leaves its report empty.
-                    message::warn(format_args!("{}: the sum of edge counts is 0", path.display()));
-                    message::help("--cs chooses between the two kinds of record in an IR profile");
-                    return Ok(());
-                }
+            if self.json {
+                return report::json(&operands, details, out);
+            } else if !has_counts {
+                return Ok(());
             }
             let overlap =
                 operands.compare(details, |record, sums| report::function(record, sums, out))?;
@@ -112,6 +122,9 @@ impl Args {
         let max_similarity =
             self.sample.similarity_cutoff.map(|millionths| millionths as f64 / 1e6);
         let picked = overlap.picked(&test, details, max_similarity);
-        output.write(|out| report::samples(self.labels(), &overlap, &test, &picked, out))
+        output.write(|out| match self.json {
+            true => report::samples_json(&overlap, &test, &picked, out),
+            false => report::samples(self.labels(), &overlap, &test, &picked, out),
+        })
     }
 }

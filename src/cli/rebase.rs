@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::flags::FormArgs;
+use super::flags::{FormArgs, check_apart};
 use crate::compare::AnyProfile;
 use crate::host::{Host, InFile, Result, Status, message, progress};
 use crate::repair::check::{MinFit, caveats};
@@ -27,6 +27,10 @@ pub(super) struct Args {
     /// Fail, and write nothing, if less than this share of the counts can be kept
     #[arg(long, value_name = "PERCENT")]
     min_fit: Option<MinFit>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
     form: FormArgs,
 }
@@ -34,22 +38,26 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, host: &Host) -> Result<Status> {
         let (output, stdout) = (host.output(&self.output)?, host.stdout()?);
-        let profile: AnyProfile = host.input(&self.profile)?.load(host)?;
+        check_apart(self.json, Some(&output), "-o")?;
+        let profile: AnyProfile = host.rewritable_input(&self.profile)?.load(host)?;
         let build = host.load_build(&profile, &self.onto)?;
         check_build(&profile, &build).in_file(&self.onto[0])?;
         progress::stage("matching", None);
         let fit = profile.fit(&build).in_file(&self.profile)?;
-        caveats(&profile, &build, &fit).iter().for_each(message::note);
+        let notes = caveats(&profile, &build, &fit);
+        notes.iter().for_each(message::note);
         message::warn_all(warning_about_guids(&fit).as_slice());
         check_fit(&fit, self.min_fit).in_file(&self.profile)?;
         progress::stage("writing", None);
         let (rebased, warnings) = rebase(&profile, &build, &fit)?;
         message::warn_all(&warnings);
         self.form.save(rebased, &output)?;
-        let summary = report::repair::rebase_summary(&fit);
-        match output.is_stdout() {
-            true => message::aside(&summary)?,
-            false => stdout.write(|out| out.write_all(summary.as_bytes()))?,
+        if self.json {
+            stdout.write(|out| report::repair::rebase_json(&fit, &notes, out))?;
+        } else if output.is_stdout() {
+            message::aside(&report::repair::rebase_summary(&fit))?;
+        } else {
+            stdout.write(|out| out.write_all(report::repair::rebase_summary(&fit).as_bytes()))?;
         }
         Ok(Status::Success)
     }

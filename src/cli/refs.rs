@@ -7,7 +7,7 @@ use crate::host::{Host, InFile, Result, Status};
 use crate::link;
 use crate::program::code::LinkedCode;
 use crate::program::code::decode::Code;
-use crate::report::link::RefsOptions;
+use crate::report::refs::RefsOptions;
 
 /// List the branches that leave each function of a linked program
 ///
@@ -36,9 +36,8 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, host: &Host) -> Result<Status> {
-        let (output, input) = (host.stdout()?, host.input(&self.binary)?);
-        let bytes = input.bytes()?;
-        let program = LinkedCode::parse(&bytes).in_file(&self.binary)?;
+        let (output, file) = (host.stdout()?, host.program(&self.binary)?);
+        let program = LinkedCode::parse(file.contents()).in_file(&self.binary)?;
         let code = Code::decode(&program);
         let references = link::references(&program, &code);
         let options = RefsOptions {
@@ -46,13 +45,13 @@ impl Args {
             demangles: self.demangle,
             is_json: self.json,
         };
-        let printed = output.write(|out| options.write(&program, &code, &references, out));
+        output.write(|out| options.write(&program, &code, &references, out))?;
         if self.strict
             && let Some(cause) = options.describe_suspects(&program, &references)
         {
             return Err(Error::malformed(cause)).in_file(&self.binary);
         }
-        printed?;
+
         Ok(Status::Success)
     }
 }

@@ -25,6 +25,9 @@ pub(super) struct Args {
     /// Print each name that would change, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Print those names as JSON
+    #[arg(long, requires = "dry_run")]
+    json: bool,
     #[command(flatten)]
     edits: Edits,
     #[command(flatten)]
@@ -69,14 +72,16 @@ impl Args {
             .output
             .filter(|_| !self.dry_run)
             .map_or_else(|| host.stdout(), |path| host.output(&path))?;
-        let mut profile: AnyProfile = host.input(&self.profile)?.load(host)?;
+        let mut profile: AnyProfile = host.rewritable_input(&self.profile)?.load(host)?;
         let has_names = !names_from.is_empty();
         let build = has_names.then(|| host.load_build(&profile, &names_from)).transpose()?;
         let (changes, warnings) =
             rename::plan(&mut profile, &rules, build.as_ref()).in_file(&self.profile)?;
         message::warn_all(&warnings);
         if self.dry_run {
-            output.write(|out| report::repair::changes(&changes, out))?;
+            let write =
+                if self.json { report::repair::changes_json } else { report::repair::changes };
+            output.write(|out| write(&changes, out))?;
         } else {
             let (renamed, warnings) = rename::apply(profile, &changes)?;
             message::warn_all(&warnings);

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{CORRELATION_HEADING, DiscriminatorArgs, SAMPLE_HEADING};
 use crate::base::error::{Error, quoted};
-use crate::host::{
-    AsStored, Host, InFile, Input, Output, Result, Status, is_standard_stream, message,
-};
+use crate::host::{AsStored, Host, InFile, Input, Output, Result, Status, message};
 use crate::report;
 use crate::report::show::{Options, Selection, skim};
 use crate::sample::{self, SampleForm};
@@ -34,6 +32,9 @@ pub(super) struct Args {
     /// Give details for the functions whose names contain this
     #[arg(long, value_name = "TEXT")]
     function: Option<OsString>,
+    /// Show Rust and C++ names as in the source; --function then matches either spelling
+    #[arg(long, conflicts_with_all = ["text", "show_sec_info_only"])]
+    demangle: bool,
     /// List this many functions with the largest counts
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     topn: usize,
@@ -154,10 +155,7 @@ impl Args {
         let output = host.output(&self.output)?;
         match (&self.profile, &self.correlation.debug_info) {
             (None, Some(program)) => self.debug_info(host, program, &output)?,
-            (Some(path), None) if *path == self.output && !is_standard_stream(path) => {
-                return Err(Error::invalid_input("the listing would overwrite the profile"))
-                    .in_file(path);
-            }
+
             (Some(path), None) => {
                 if self.all_functions && self.function.is_some() {
                     message::warn("--all-functions shows every function, whatever --function says");
@@ -182,6 +180,7 @@ impl Args {
             is_json: self.format() == Format::Json,
             is_text_form: instr.text,
             is_context_sensitive: instr.showcs,
+            demangles: self.demangle,
             lists_symbols: self.show_prof_sym_list,
             function: self.function.clone().map(OsString::into_encoded_bytes),
             topn: self.topn,
@@ -229,8 +228,8 @@ impl Args {
         let (probes, counter_bytes) = host.load_probes(path, max_warnings)?;
         output.write(|out| match self.format() {
             Format::Text => report::debug_info::text(&self.options(), &probes, counter_bytes, out),
-            Format::Yaml => report::debug_info::yaml(&probes.found, out),
-            Format::Json => report::debug_info::json(&probes, counter_bytes, out),
+            Format::Yaml => report::debug_info::yaml(&self.options(), &probes.found, out),
+            Format::Json => report::debug_info::json(&self.options(), &probes, counter_bytes, out),
         })
     }
 
@@ -243,7 +242,7 @@ impl Args {
             return Err(error.help("use --show-format=json").into());
         }
         if self.sample.show_sec_info_only {
-            return sections(input, output);
+            return sections(input, options.is_json, output);
         }
         if options.is_json && wanted.is_some() {
             let error = Error::invalid_input("a sample profile's JSON holds every function");
@@ -252,7 +251,7 @@ impl Args {
                 .into());
         }
         let profile = input.load_samples(host, self.sample_reading.settings())?;
-        let picked = wanted.map(|name| report::sample::named(&profile, name));
+        let picked = wanted.map(|name| report::sample::named(&options, &profile, name));
         if let (Some(name), Some([])) = (wanted, picked.as_deref()) {
             message::warn(format_args!(
                 "no top-level function has the whole name {}",
@@ -267,21 +266,23 @@ impl Args {
 }
 
 /// Reads only the section table, so that it works on a file whose sections are damaged.
-fn sections(input: &Input, output: &Output) -> Result<()> {
-    let (path, bytes) = (&input.path, input.bytes()?);
+fn sections(input: &Input, is_json: bool, output: &Output) -> Result<()> {
+    let (path, bytes) = (&input.path, input.profile_bytes()?);
     let form = SampleForm::of(&bytes).ok_or_else(|| Error::malformed("not a sample profile"));
-    match form.in_file(path)? {
-        SampleForm::ExtendedBinary => {
-            let sections = sample::sections(&bytes).in_file(path)?;
-            output.write(|out| report::sample::sections(out, &sections))
-        }
+    let sections = match form.in_file(path)? {
+        SampleForm::ExtendedBinary => Some(sample::sections(&bytes).in_file(path)?),
         form => {
             message::warn(format_args!(
                 "{}: the {} format has no sections",
                 path.display(),
                 form.name()
             ));
-            output.write(|out| out.flush())
+            None
         }
-    }
+    };
+    output.write(|out| match &sections {
+        _ if is_json => report::sample::sections_json(sections.as_deref().unwrap_or_default(), out),
+        Some(sections) => report::sample::sections(out, sections),
+        None => Ok(()),
+    })
 }

@@ -9,7 +9,7 @@ use crate::program::code::decode::Code;
 
 /// Each part that profiles need of a binary is read, or refused.
 pub fn binary(bytes: &[u8]) {
-    let Ok(binary) = Program::parse(bytes) else { return };
+    let Ok(binary) = Program::parse(bytes[..].into()) else { return };
     drop((binary.vtable_names(&limits()), binary.linkage_names(&limits())));
     drop((binary.coverage_functions(), binary.function_symbols(), binary.probe_checksums()));
     binary.images().iter().for_each(|image| drop(image.build_id()));
@@ -20,7 +20,7 @@ pub fn binary(bytes: &[u8]) {
 
 /// A program that is read has its references listed, and gets an order with no function twice.
 pub fn program(bytes: &[u8]) {
-    let Ok(program) = LinkedCode::parse(bytes) else { return };
+    let Ok(program) = LinkedCode::parse(bytes[..].into()) else { return };
     let code = Code::decode(&program);
     link::references(&program, &code);
     let rules = Rules {

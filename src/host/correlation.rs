@@ -12,7 +12,7 @@ use crate::instr::format::raw::Correlator;
 use crate::names::NameTable;
 use crate::program::correlate::{Finder, ProgramRecords, Programs, RecordLocation};
 use crate::program::probes::Probes;
-use crate::program::{Part, Program};
+use crate::program::{Part, Program, ProgramFile};
 
 const DEFAULT_WARNINGS: usize = 5;
 
@@ -136,9 +136,9 @@ fn load(
 ) -> Result<Vec<Arc<ProgramRecords>>> {
     let mut all = Vec::new();
     for input in host.programs(path)? {
-        let (path, bytes) = (&input.path, input.bytes()?);
+        let (path, file) = (&input.path, input.program_file()?);
         let mut faults = Vec::new();
-        for image in Program::parse(&bytes).in_file(path)?.images() {
+        for image in Program::parse(file.contents()).in_file(path)?.images() {
             let label = path.display().to_string();
             let records = ProgramRecords::read(image, label, location, &host.limits, &mut faults);
             all.push(Arc::new(records.in_file(path)?));
@@ -150,10 +150,10 @@ fn load(
 
 impl Host {
     /// The one program that `path` names.
-    pub(crate) fn program(&self, path: &Path) -> Result<Input> {
+    pub(crate) fn program(&self, path: &Path) -> Result<ProgramFile> {
         let [only] =
             self.programs(path)?.try_into().map_err(|_| not_one_program()).in_file(path)?;
-        Ok(only)
+        only.program_file()
     }
 
     /// The records in a program's debug information, and the size of its counter section.
@@ -162,9 +162,8 @@ impl Host {
         path: &Path,
         max_warnings: Option<usize>,
     ) -> Result<(Probes, u64)> {
-        let input = self.program(path)?;
-        let bytes = input.bytes()?;
-        let program = Program::parse(&bytes).in_file(path)?;
+        let file = self.program(path)?;
+        let program = Program::parse(file.contents()).in_file(path)?;
         let [image] = program.images() else { return Err(not_one_program()).in_file(path) };
         let (probes, counters) =
             (image.probes(&self.limits).in_file(path)?, image.span(Part::Counters));

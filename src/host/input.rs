@@ -9,11 +9,14 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
+use super::files::Role;
+use super::kind::Kind;
 use super::message::{self, InFile, Result};
 use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress, stamp_of};
 use crate::base::parallel::{self, Unpoisoned};
 use crate::instr::format::Form;
 use crate::instr::merge::{Source, Stamp};
+use crate::program::ProgramFile;
 
 pub(crate) struct Input {
     pub(crate) path: PathBuf,
@@ -30,34 +33,53 @@ pub(crate) struct Input {
 impl Host {
     /// A file, a pipe or `-`. A missing file is no error until it is read.
     pub(crate) fn input(&self, path: &Path) -> Result<Input> {
+        self.open(path, Role::Kept)
+    }
+
+    /// An input that the command's output may replace, since that is its new version.
+    pub(crate) fn rewritable_input(&self, path: &Path) -> Result<Input> {
+        self.open(path, Role::Rewritable)
+    }
+
+    fn open(&self, path: &Path, role: Role) -> Result<Input> {
         let mut input = Input::unchecked(path);
-        let metadata = (!is_standard_stream(path)).then(|| path.metadata());
-        match metadata {
-            Some(Err(_)) => {}
-            Some(Ok(metadata)) if metadata.is_file() => input.stamp = stamp_of(path, &metadata),
-            _ => input.held = Some(input.bytes()?.into_owned()),
+        let is_stdin = is_standard_stream(path);
+        if is_stdin {
+            self.files.lock().unpoisoned().take_stdin()?;
+        } else {
+            let Ok(metadata) = path.metadata() else { return Ok(input) };
+            input.stamp = stamp_of(path, &metadata);
+        }
+        let file = if is_stdin {
+            os::file_behind(io::stdin())
+        } else {
+            input.stamp.map(|stamp| stamp.file)
+        };
+        if let Some(file) = file {
+            self.files.lock().unpoisoned().add_input(file, role)?;
+        }
+        if input.stamp.is_none() {
+            input.held = Some(input.bytes()?.into_owned());
         }
         Ok(input)
     }
 
-    /// A profile, or the files in a directory, less the command's outputs.
+    /// A profile, or the files in a directory, less the command's outputs. All are rewritable.
     pub(crate) fn profiles(&self, path: &Path) -> Result<Vec<Input>> {
         if is_standard_stream(path) || !path.is_dir() {
-            return Ok(vec![self.input(path)?]);
+            return Ok(vec![self.rewritable_input(path)?]);
         }
         let mut inputs = Vec::new();
         for path in files_under(path)? {
-            let input = Input { is_found: true, ..self.input(&path)? };
-            if input
-                .stamp
-                .is_some_and(|stamp| self.outputs.lock().unpoisoned().contains(&stamp.file))
-            {
-                message::warn(format_args!(
+            let input = Input { is_found: true, ..self.rewritable_input(&path)? };
+            let files = self.files.lock().unpoisoned();
+            match input.stamp.and_then(|stamp| files.output_at(stamp.file)) {
+                None => inputs.push(input),
+                Some(output) if is_standard_stream(output) => {}
+                Some(_) => message::warn(format_args!(
                     "{}: skipped, as it is the output; name it as an input to add to it",
                     path.display()
-                ));
-            } else {
-                inputs.push(input);
+                )),
             }
         }
         Ok(inputs)
@@ -121,6 +143,23 @@ impl Input {
         .in_file(&self.path)
     }
 
+    /// The contents of a profile, decoded if they are text.
+    pub(crate) fn profile_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        Source::read_into(self, &mut bytes).in_file(&self.path)?;
+        Ok(bytes)
+    }
+
+    /// The contents of a program. Of a regular file, only the parts that are used get read.
+    pub(crate) fn program_file(&self) -> Result<ProgramFile> {
+        if let Some(held) = &self.held {
+            return Ok(ProgramFile::new(io::Cursor::new(held.clone()), held.len() as u64));
+        }
+        let file = File::open(&self.path).in_file(&self.path)?;
+        let size = file.metadata().in_file(&self.path)?.len();
+        Ok(ProgramFile::new(file, size))
+    }
+
     /// The file, if it can be read in any order and more than once.
     pub(crate) fn seekable(&self) -> Option<File> {
         self.stamp.and_then(|_| File::open(&self.path).ok())
@@ -131,8 +170,9 @@ impl Input {
         Form::of(&read_all(File::open(&self.path).ok()?.take(8)).ok()?).ok()
     }
 
-    /// Whether a file that cannot be read is just something else that lay in an input directory.
-    pub(crate) fn is_stray(&self) -> bool {
+    /// Whether the file lay in an input directory, and has neither the name nor the magic number
+    /// of a profile.
+    pub(crate) fn may_be_stray(&self) -> bool {
         self.is_found
             && !is_named_like_a_profile(&self.path)
             && !matches!(self.form(), Some(Form::Raw | Form::Indexed))
@@ -148,6 +188,9 @@ impl Source for Input {
         match &self.held {
             Some(bytes) => bytes.clone_into(buffer),
             None => read_into(&self.path, buffer)?,
+        }
+        if Kind::of(buffer).may_be_text() {
+            *buffer = decode(&buffer[..])?;
         }
         Ok(())
     }
@@ -200,7 +243,7 @@ fn read_large_start(file: &mut File, buffer: &mut Vec<u8>) -> io::Result<()> {
     file.seek(io::SeekFrom::Start(buffer.len() as u64)).map(drop)
 }
 
-pub(crate) fn decode(bytes: impl Read) -> io::Result<Vec<u8>> {
+fn decode(bytes: impl Read) -> io::Result<Vec<u8>> {
     read_all(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
 }
 

@@ -24,13 +24,8 @@ impl Failure {
         Failure { path: Some(path.to_owned()), error }
     }
 
+    /// Reports a failure that makes the command fail.
     pub(crate) fn report(&self) -> Status {
-        let source = std::error::Error::source(&self.error);
-        let io_kind = source.and_then(|source| source.downcast_ref()).map(io::Error::kind);
-        if io_kind == Some(io::ErrorKind::BrokenPipe) {
-            // The reader, such as `head`, has all that it wants.
-            return Status::Success;
-        }
         self.print(AnsiColor::Red, "error");
         Status::Failure
     }
@@ -61,6 +56,19 @@ impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Failure {
         Failure { path: None, error: error.into() }
     }
+}
+
+/// Takes a write to a pipe without a reader for a success.
+pub(crate) fn unless_pipe_closed(outcome: Result<()>) -> Result<()> {
+    outcome.or_else(|failure| {
+        let source =
+            std::error::Error::source(&failure.error).and_then(|source| source.downcast_ref());
+        if source.map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+            Ok(())
+        } else {
+            Err(failure)
+        }
+    })
 }
 
 pub(crate) trait InFile<T> {
@@ -107,7 +115,9 @@ pub(crate) fn note(message: impl Display) {
 /// Prints a command's findings where its output has taken standard output.
 pub(crate) fn aside(text: &str) -> Result<()> {
     progress::end();
-    Ok(io::stderr().write_all(escape_controls(text).as_bytes())?)
+    unless_pipe_closed(
+        io::stderr().write_all(escape_controls(text).as_bytes()).map_err(Failure::from),
+    )
 }
 
 /// Advice that belongs to the message before it.

@@ -1,9 +1,12 @@
 //! The one way in, out and to exit. Every command opens its files through a `Host`.
 
 mod correlation;
+mod files;
 mod input;
+mod kind;
 mod load;
 pub(crate) mod message;
+mod names;
 pub(crate) mod os;
 mod output;
 pub(crate) mod progress;
@@ -13,14 +16,15 @@ use std::fs::Metadata;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use correlation::{Correlation, CorrelationSources};
-pub(crate) use input::{Input, files_under};
-pub(crate) use load::{AsStored, explain};
-pub(crate) use message::{Failure, InFile, Result};
-pub(crate) use output::{Output, directory_of, link_target};
-
+pub(crate) use self::correlation::{Correlation, CorrelationSources};
+use self::files::Files;
+pub(crate) use self::input::{Input, files_under};
+pub(crate) use self::kind::{Kind, explain, explain_program};
+pub(crate) use self::load::AsStored;
+pub(crate) use self::message::{Failure, InFile, Result};
+pub(crate) use self::output::{Output, directory_of, link_target};
 use crate::base::limits::Limits;
-use crate::instr::merge::{FileId, Stamp};
+use crate::instr::merge::Stamp;
 
 /// How the name of an unfinished output starts.
 pub(crate) const TEMPORARY_PREFIX: &str = ".pgokit-";
@@ -44,8 +48,7 @@ impl Status {
 #[derive(Clone, Default)]
 pub(crate) struct Host {
     pub(crate) limits: Limits,
-    /// The outputs that exist already.
-    outputs: Arc<Mutex<Vec<FileId>>>,
+    files: Arc<Mutex<Files>>,
 }
 
 pub(crate) fn is_standard_stream(path: &Path) -> bool {

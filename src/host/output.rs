@@ -1,11 +1,11 @@
 //! The files that a command writes. A file appears whole or not at all; `-` is standard output.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::message::{self, Failure, InFile, Result};
-use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress};
+use super::message::{self, Failure, InFile, Result, unless_pipe_closed};
+use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress, stamp_of};
 use crate::base::error::Error;
 use crate::base::parallel::Unpoisoned;
 use crate::instr::format::WriteOptions;
@@ -19,8 +19,19 @@ pub(crate) struct Output {
 }
 
 impl Host {
+    /// Call this before the work starts, so that a path that cannot be written shows at once.
     pub(crate) fn output(&self, path: &Path) -> Result<Output> {
-        self.outputs.lock().unpoisoned().extend(identity(path));
+        let file =
+            if is_standard_stream(path) { os::file_behind(io::stdout()) } else { identity(path) };
+        match file {
+            Some(file) => self.files.lock().unpoisoned().add_output(file, path)?,
+            None if is_standard_stream(path) || path.exists() => {}
+            None => drop(
+                link_target(path)
+                    .and_then(|target| tempfile::tempfile_in(directory_of(&target)))
+                    .in_file(path)?,
+            ),
+        }
         Ok(Output { path: path.to_owned() })
     }
 
@@ -33,32 +44,34 @@ impl Host {
     }
 }
 
+/// `None` unless a regular file is there. Several outputs may share a device or a pipe.
 fn identity(path: &Path) -> Option<FileId> {
-    path.metadata().ok().map(|metadata| os::identity(path, &metadata))
+    stamp_of(path, &path.metadata().ok()?).map(|stamp| stamp.file)
 }
 
 impl Output {
     pub(crate) fn is_stdout(&self) -> bool {
-        is_standard_stream(&self.path) || self.is_same_as(Path::new("/dev/stdout"))
-    }
-
-    pub(crate) fn is_same_as(&self, path: &Path) -> bool {
-        identity(path).is_some_and(|file| Some(file) == identity(&self.path))
+        is_standard_stream(&self.path) || os::is_stdout(&self.path)
     }
 
     /// Runs `fill` on a new file, which takes the place of the old one only if all went well.
     /// On a terminal, control characters come out escaped.
+    ///
+    /// A closed pipe is no failure: its reader, such as `head`, has all that it wants. The command
+    /// goes on to its own status.
     pub(crate) fn write<E: Into<Failure>>(
         &self,
         fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<()> {
         let fill = |out: &mut dyn Write| fill(out).map_err(Into::into);
-        if !is_standard_stream(&self.path) {
-            return replace(&self.path, |file| buffered(file, fill)).in_file(&self.path);
-        }
-        progress::end();
-        let stdout = io::stdout().lock();
-        if stdout.is_terminal() { fill(&mut Terminal(stdout)) } else { buffered(stdout, fill) }
+        let outcome = if is_standard_stream(&self.path) {
+            progress::end();
+            let stdout = io::stdout().lock();
+            if stdout.is_terminal() { fill(&mut Terminal(stdout)) } else { buffered(stdout, fill) }
+        } else {
+            replace(&self.path, |file| buffered(file, fill)).in_file(&self.path)
+        };
+        unless_pipe_closed(outcome)
     }
 
     /// Like `write`, for data that would garble a terminal unless it `is_text`.
@@ -95,22 +108,57 @@ fn buffered<T>(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> Result<T>) 
     Ok(value)
 }
 
-fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+fn replace(path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         // Renaming over /dev/null or a FIFO would destroy it.
         return fill(&File::create(path)?);
     }
     let target = link_target(path)?;
-    let temporary = tempfile::Builder::new()
+    let beside = tempfile::Builder::new()
         .prefix(TEMPORARY_PREFIX)
-        .make_in(directory_of(&target), |path| File::create_new(path))?;
-    if let Some(metadata) = existing {
-        temporary.as_file().set_permissions(metadata.permissions())?;
+        .make_in(directory_of(&target), |path| File::create_new(path));
+    let finished = match (beside, existing) {
+        (Ok(temporary), existing) => {
+            if let Some(metadata) = &existing {
+                temporary.as_file().set_permissions(metadata.permissions())?;
+            }
+            fill(temporary.as_file())?;
+            match temporary.persist(&target) {
+                Ok(_) => return Ok(()),
+                Err(refused) if existing.is_some() => refused.file.into_file(),
+                Err(refused) => return Err(refused.error.into()),
+            }
+        }
+        (Err(error), Some(_)) if is_forbidden(&error) => {
+            let elsewhere = tempfile::tempfile()?;
+            fill(&elsewhere)?;
+            elsewhere
+        }
+        (Err(error), _) => return Err(error.into()),
+    };
+    Ok(copy_over(finished, &target)?)
+}
+
+fn is_forbidden(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)
+}
+
+/// Fills a file that cannot be replaced, such as a bind mount or one in a read-only directory.
+fn copy_over(mut finished: File, path: &Path) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    let (old_size, new_size) = (file.metadata()?.len(), finished.metadata()?.len());
+    // The file grows first, so that a full disk shows while the old contents are still whole.
+    file.seek(io::SeekFrom::End(0))?;
+    if let Err(error) =
+        io::copy(&mut io::repeat(0).take(new_size.saturating_sub(old_size)), &mut file)
+    {
+        return file.set_len(old_size).and(Err(error));
     }
-    let value = fill(temporary.as_file())?;
-    temporary.persist(target).map_err(io::Error::from)?;
-    Ok(value)
+    finished.rewind()?;
+    file.rewind()?;
+    io::copy(&mut finished, &mut file)?;
+    file.set_len(new_size)
 }
 
 pub(crate) fn directory_of(path: &Path) -> &Path {

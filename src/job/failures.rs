@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::base::error::Error;
-use crate::host::{Failure, Result, message};
+use crate::base::error::{Error, ErrorKind};
+use crate::host::{Failure, Input, Kind, Result, message};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum FailureMode {
@@ -74,7 +74,16 @@ impl Attendance {
     }
 }
 
-/// Reports a file that lay in an input directory, but was never meant to be a profile.
+/// Whether a file that failed with `error` was never meant to be a profile, like a log that lies in
+/// an input directory.
+pub(crate) fn is_stray(input: &Input, bytes: &[u8], error: &Error) -> bool {
+    let is_unreadable = matches!(
+        error.kind(),
+        ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::Unsupported
+    );
+    is_unreadable && input.may_be_stray() && !matches!(Kind::of(bytes), Kind::Sample(_))
+}
+
 pub(crate) fn skip_stray(path: &Path, error: &Error) {
     message::warn(format_args!("{}: skipped, as it is not a profile ({error})", path.display()));
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::failures::{Attendance, FailureMode, skip_stray};
+use super::failures::{Attendance, FailureMode, is_stray, skip_stray};
 use super::rules::Filter;
 use crate::base::error::{Error, ErrorKind, Warning};
 use crate::host::{Correlation, Host, Input, Output, Result, explain, message, os, progress};
@@ -96,7 +96,7 @@ impl<'a> Job<'a> {
                 error.kind(),
                 ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::LimitExceeded
             );
-            is_salvaging && is_damage && !inputs[at].is_stray()
+            is_salvaging && is_damage && !inputs[at].may_be_stray()
         };
         for (at, _) in failures.iter().filter(|(at, error)| is_salvageable(*at, error)) {
             if inputs[*at].read_into(&mut bytes).is_ok() {
@@ -109,11 +109,7 @@ impl<'a> Job<'a> {
             let is_read = input.read_into(&mut bytes).is_ok();
             let was_salvageable = is_read && is_salvageable(at, &error);
             let error = if is_read { explain(error, &bytes) } else { error };
-            if matches!(
-                error.kind(),
-                ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::Unsupported
-            ) && input.is_stray()
-            {
+            if is_stray(input, &bytes, &error) {
                 skip_stray(&input.path, &error);
             } else if was_salvageable && error.kind() != ErrorKind::InvalidInput {
                 match self.merger.salvage(first + at, &bytes, input.weight) {

@@ -8,15 +8,15 @@ use std::thread;
 
 use hashbrown::HashMap;
 
-use super::failures::{Attendance, FailureMode, skip_stray};
+use super::failures::{Attendance, FailureMode, is_stray, skip_stray};
 use super::rules::Filter;
 use crate::base::error::Error;
-use crate::host::{Host, InFile, Input, Output, Result, message, progress};
+use crate::host::{Host, InFile, Input, Output, Result, explain_program, message, progress};
 use crate::instr::merge::Source;
 use crate::names::Guid;
 use crate::sample::{
     AddWarnings, Discriminators, NameEncoding, Reshaping, SampleForm, SampleProfile, Storage,
-    SymbolList, is_sample_profile,
+    SymbolList,
 };
 
 /// Adding takes a quarter of the work and one thread, so more would only cost memory.
@@ -145,7 +145,7 @@ impl Job<'_> {
                         return Some(Err(failure));
                     }
                 }
-                Err(error) if input.is_stray() && !is_sample_profile(&bytes) => {
+                Err(error) if is_stray(input, &bytes, &error) => {
                     skip_stray(&input.path, &error);
                 }
                 Err(error) => sum.attendance.reject(&input.path, error),
@@ -166,7 +166,8 @@ impl Job<'_> {
         warnings: &mut AddWarnings,
     ) -> Result<SampleProfile, Error> {
         input.read_into(bytes)?;
-        let mut profile = self.host.parse_samples(bytes)?;
+        let mut profile = SampleProfile::parse(bytes, &self.host.limits)
+            .map_err(|error| explain_program(error, bytes))?;
         self.settings.discriminators.apply(&mut profile, warnings);
         if self.settings.drops_input_symbols {
             profile.symbols = SymbolList::default();

@@ -75,7 +75,7 @@ impl Naming {
     }
 
     /// Drops the path's first `count` directories, like `-static-func-strip-dirname-prefix`.
-    /// The root of an absolute path counts as one.
+    /// The root of an absolute path counts as one. Both `/` and `\` end a directory, on any host.
     #[must_use]
     pub fn strip_directories(self, count: usize) -> Naming {
         Naming { stripped_directories: count, ..self }
@@ -102,7 +102,8 @@ fn or_unknown(file: &[u8]) -> &[u8] {
 }
 
 pub(crate) fn strip_directories(path: &[u8], count: usize) -> &[u8] {
-    let is_separator = |&byte: &u8| std::path::is_separator(byte.into());
+    // A profile made on Windows is read on other systems too.
+    let is_separator = |byte: &u8| matches!(byte, b'/' | b'\\');
     path.splitn(count.saturating_add(1), is_separator).last().unwrap_or(path)
 }
 

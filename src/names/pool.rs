@@ -99,7 +99,7 @@ impl NamePool {
 
     /// A block whose names are all new moves into the table as it is.
     fn intern_block(&self, block: NameBlock) -> Result<Vec<KnownName>> {
-        if self.with_table(|table| table.may_have_any(&block.guids)) {
+        if self.with_table(|table| table.has_any(&block.guids)) {
             return self.intern_all(&block.iter().collect::<Vec<_>>());
         }
         let guids = block.guids.clone();

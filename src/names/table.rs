@@ -214,9 +214,9 @@ impl NameTable {
         ids
     }
 
-    pub(super) fn may_have_any(&self, guids: &[Guid]) -> bool {
+    pub(super) fn has_any(&self, guids: &[Guid]) -> bool {
         let index = self.index();
-        guids.iter().any(|&guid| index.likely_first(guid).is_some())
+        guids.iter().any(|&guid| index.first(guid, &self.spans).is_some())
     }
 
     /// The id of `name`, which is added if it is new.

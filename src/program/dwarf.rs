@@ -74,7 +74,7 @@ impl<'a> Image<'a> {
             _ => id.name(),
         };
         // Type units have sections of the same name in object files, and come first.
-        let is_wanted = |section: &object::Section<'a, '_>| section.name() == Ok(name);
+        let is_wanted = |section: &object::Section<'a, '_, _>| section.name() == Ok(name);
         let section = self.file.sections().filter(is_wanted).last();
         let Some(section) =
             section.or_else(|| self.file.section_by_name(name)).filter(|_| is_needed)

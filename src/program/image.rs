@@ -3,16 +3,20 @@
 use hashbrown::HashMap;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile};
-use object::{BinaryFormat, File, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol};
+use object::{BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadRef};
 
+use super::contents::Contents;
 use super::{damaged, in_member};
 use crate::base::bytes::{ByteOrder, Cursor};
 use crate::base::error::{Error, Result};
 use crate::instr::format::raw::Machine;
 use crate::instr::version::{Flags, RawSpec};
 
+type File<'a> = object::File<'a, Contents<'a>>;
+
 pub(crate) struct Image<'a> {
     pub(super) file: File<'a>,
+    contents: Contents<'a>,
     /// Its name in its archive.
     pub(super) member: Option<&'a [u8]>,
     pub(crate) machine: Machine,
@@ -28,13 +32,8 @@ pub(crate) struct Section<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// `bytes` are a part of `whole`, from which offsets count.
-    pub(super) fn parse(
-        whole: &'a [u8],
-        bytes: &'a [u8],
-        member: Option<&'a [u8]>,
-    ) -> Result<Image<'a>> {
-        let file = File::parse(bytes).map_err(damaged)?;
+    fn parse(contents: Contents<'a>, member: Option<&'a [u8]>) -> Result<Image<'a>> {
+        let file = File::parse(contents).map_err(damaged)?;
         let order = if file.is_little_endian() { ByteOrder::Little } else { ByteOrder::Big };
         // A COFF object's header is the same for every word size.
         let by_class = if file.is_64() { 8 } else { 4 };
@@ -43,17 +42,16 @@ impl<'a> Image<'a> {
             _ => by_class,
         };
         let found = find_sections(&file)?;
-        if found.iter().map(|section| section.bytes.len() as u64).sum::<u64>() > bytes.len() as u64
-        {
+        if found.iter().map(|section| section.bytes.len() as u64).sum::<u64>() > contents.size {
             return Err(Error::malformed("the profile sections overlap"));
         }
-        let locate = |Found { part, address, size, bytes }: Found<'a>| {
-            let offset = bytes.as_ptr().addr().saturating_sub(whole.as_ptr().addr());
-            let contents = Cursor::starting_at(bytes, offset.min(whole.len())).with_order(order);
+        let locate = |Found { part, address, size, offset, bytes }: Found<'a>| {
+            let offset = contents.start + offset.min(contents.size);
+            let contents = Cursor::starting_at(bytes, offset as usize).with_order(order);
             (part, Section { address, size, contents })
         };
         let sections = found.into_iter().map(locate).collect();
-        Ok(Image { file, member, machine: Machine { order, pointer_size }, sections })
+        Ok(Image { file, contents, member, machine: Machine { order, pointer_size }, sections })
     }
 
     pub(crate) fn sections(&self, part: Part) -> impl Iterator<Item = Section<'a>> {
@@ -96,7 +94,7 @@ impl<'a> Image<'a> {
         let word = self.file.symbols().chain(self.file.dynamic_symbols()).find_map(|symbol| {
             symbol.name_bytes().ok().filter(|&name| is_wanted(name))?;
             let section = self.file.section_by_index(symbol.section_index()?).ok()?;
-            section.data_range(symbol.address(), 8).ok()?
+            self.contents.read_bytes_at(file_offset(&section, symbol.address(), 8)?, 8).ok()
         });
         word.map(|word| RawSpec::of_word(self.machine.order.uint(word))).transpose()
     }
@@ -106,35 +104,41 @@ impl<'a> Image<'a> {
 const MAX_DEPTH: usize = 2;
 
 /// Whether `bytes` start like an object file, program or archive, and so are no profile.
-pub(crate) fn is_program(bytes: &[u8]) -> bool {
+pub(crate) fn is_program(bytes: Contents<'_>) -> bool {
     kind(bytes).is_some() || is_bitcode(bytes)
 }
 
-fn kind(bytes: &[u8]) -> Option<FileKind> {
+fn kind(bytes: Contents<'_>) -> Option<FileKind> {
     // The object crate reads AIX's archives and empty ones, but does not detect them.
-    let is_archive = bytes.starts_with(b"<bigaf>\n") || bytes == b"!<arch>\n";
+    let is_archive =
+        bytes.starts_with(b"<bigaf>\n") || bytes.size == 8 && bytes.starts_with(b"!<arch>\n");
     if is_archive { Some(FileKind::Archive) } else { FileKind::parse(bytes).ok() }
 }
 
-fn is_bitcode(bytes: &[u8]) -> bool {
+fn is_bitcode(bytes: Contents<'_>) -> bool {
     bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
 }
 
-pub(super) fn images(file: &[u8]) -> Result<Vec<Image<'_>>> {
-    let mut unpacker = Unpacker { file, images: Vec::new(), unclaimed: file.len() };
+pub(super) fn images(file: Contents<'_>) -> Result<Vec<Image<'_>>> {
+    let mut unpacker = Unpacker { images: Vec::new(), unclaimed: file.size };
     unpacker.add(file, None, 0)?;
     Ok(unpacker.images)
 }
 
+fn part_of(whole: Contents<'_>, range: (u64, u64)) -> Result<Contents<'_>> {
+    whole
+        .part(range)
+        .ok_or_else(|| Error::malformed("damaged object file (a member runs past its end)"))
+}
+
 struct Unpacker<'a> {
-    file: &'a [u8],
     images: Vec<Image<'a>>,
     /// Images that overlap could make a small file take quadratic time.
-    unclaimed: usize,
+    unclaimed: u64,
 }
 
 impl<'a> Unpacker<'a> {
-    fn add(&mut self, bytes: &'a [u8], member: Option<&'a [u8]>, depth: usize) -> Result<()> {
+    fn add(&mut self, bytes: Contents<'a>, member: Option<&'a [u8]>, depth: usize) -> Result<()> {
         if is_bitcode(bytes) {
             return Err(Error::unsupported("this is LLVM bitcode, which has no sections yet")
                 .help("name the linked program, or compile without -flto"));
@@ -154,14 +158,14 @@ impl<'a> Unpacker<'a> {
             )),
             Some(_) => {
                 let overlap = || Error::malformed("the file's members overlap");
-                self.unclaimed = self.unclaimed.checked_sub(bytes.len()).ok_or_else(overlap)?;
-                self.images.push(Image::parse(self.file, bytes, member)?);
+                self.unclaimed = self.unclaimed.checked_sub(bytes.size).ok_or_else(overlap)?;
+                self.images.push(Image::parse(bytes, member)?);
                 Ok(())
             }
         }
     }
 
-    fn add_archive(&mut self, bytes: &'a [u8], depth: usize) -> Result<()> {
+    fn add_archive(&mut self, bytes: Contents<'a>, depth: usize) -> Result<()> {
         let archive = ArchiveFile::parse(bytes).map_err(damaged)?;
         if archive.is_thin() {
             return Err(Error::unsupported("this is a thin archive, which only lists other files")
@@ -170,7 +174,7 @@ impl<'a> Unpacker<'a> {
         for member in archive.members() {
             let member = member.map_err(damaged)?;
             let name = Some(member.name());
-            let contents = member.data(bytes).map_err(damaged);
+            let contents = part_of(bytes, member.file_range());
             contents
                 .and_then(|contents| self.add(contents, name, depth + 1))
                 .map_err(|error| in_member(error, name))?;
@@ -178,9 +182,9 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
-    fn add_slices<Slice: FatArch>(&mut self, bytes: &'a [u8]) -> Result<()> {
+    fn add_slices<Slice: FatArch>(&mut self, bytes: Contents<'a>) -> Result<()> {
         let slices = MachOFatFile::<Slice>::parse(bytes).map_err(damaged)?.arches();
-        slices.iter().try_for_each(|slice| self.add(slice.data(bytes).map_err(damaged)?, None, 1))
+        slices.iter().try_for_each(|slice| self.add(part_of(bytes, slice.file_range())?, None, 1))
     }
 }
 
@@ -225,6 +229,8 @@ struct Found<'a> {
     part: Part,
     address: u64,
     size: u64,
+    /// Where `bytes` lie in the image.
+    offset: u64,
     bytes: &'a [u8],
 }
 
@@ -246,10 +252,24 @@ fn find_sections<'a>(file: &File<'a>) -> Result<Vec<Found<'a>>> {
         };
         if let Some(part) = Part::named(name) {
             let bytes = section.data().map_err(damaged)?;
-            found.push(Found { part, address: section.address(), size: section.size(), bytes });
+            let (offset, _) = section.file_range().unwrap_or_default();
+            found.push(Found {
+                part,
+                address: section.address(),
+                size: section.size(),
+                offset,
+                bytes,
+            });
         }
     }
     Ok(found)
+}
+
+/// Where in its image `section` has the `size` bytes at `address`, if it has them.
+fn file_offset<'a>(section: &impl ObjectSection<'a>, address: u64, size: u64) -> Option<u64> {
+    let (start, stored) = section.file_range()?;
+    let distance = address.checked_sub(section.address())?;
+    start.checked_add(distance).filter(|_| distance.saturating_add(size) <= stored)
 }
 
 /// XCOFF has only a few real sections; ours are symbols that span a part of one.
@@ -261,7 +281,8 @@ fn csects<'a>(file: &File<'a>) -> Result<Vec<Found<'a>>> {
         let (address, size) = (symbol.address(), symbol.size());
         let section = file.section_by_index(section).map_err(damaged)?;
         let bytes = section.data_range(address, size).map_err(damaged)?.unwrap_or_default();
-        found.push(Found { part, address, size, bytes });
+        let offset = file_offset(&section, address, size).unwrap_or_default();
+        found.push(Found { part, address, size, offset, bytes });
     }
     Ok(found)
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod code;
+mod contents;
 #[cfg(feature = "cli")]
 pub(crate) mod correlate;
 #[cfg(feature = "cli")]
@@ -16,6 +17,7 @@ mod tests;
 
 use hashbrown::HashSet;
 
+pub(crate) use self::contents::{Contents, ProgramFile};
 pub(crate) use self::image::{Image, Part, is_program};
 pub(crate) use self::records::{Placement, RecordTable, next_record};
 use crate::base::bytes::Cursor;
@@ -54,7 +56,7 @@ pub(crate) struct InstrumentedFunction {
 }
 
 impl<'a> Program<'a> {
-    pub(crate) fn parse(file: &'a [u8]) -> Result<Program<'a>> {
+    pub(crate) fn parse(file: Contents<'a>) -> Result<Program<'a>> {
         Ok(Program { images: image::images(file)? })
     }
 
@@ -152,7 +154,7 @@ impl NameTable {
     /// If the file is damaged, of another kind, LLVM bitcode or a thin archive, or if its names
     /// exceed the default [`Limits`].
     pub fn from_object(file: &[u8]) -> Result<NameTable, Error> {
-        NameTable::from_packed(Program::parse(file)?.packed_names(), &Limits::default())
+        NameTable::from_packed(Program::parse(file.into())?.packed_names(), &Limits::default())
     }
 
     pub(crate) fn from_packed<'a>(

@@ -72,11 +72,12 @@ struct Variable<'s> {
 impl Image<'_> {
     pub(crate) fn probes(&self, limits: &Limits) -> Result<Probes> {
         let (section, is_linked) = (self.span(Part::Counters), self.is_linked());
+        let machine = self.machine;
         let units = self.map_units(limits, |unit| {
             let mut probes = Probes::default();
             for variable in variables(unit)? {
                 // Linkers drop the address of what they discard, or set it to 0 or -1.
-                let is_discarded = |at| is_linked && (at == 0 || at >= self.machine.wrap(!1));
+                let is_discarded = |at| is_linked && (at == 0 || at >= machine.wrap(!1));
                 let Some(address) = variable.address.filter(|&at| !is_discarded(at)) else {
                     continue;
                 };

@@ -151,7 +151,7 @@ impl Image<'_> {
     /// From a stored pointer to its address. Mach-O's chained fix-ups keep that, or its offset in
     /// the image, in the low 36 bits.
     fn fix_up(&self) -> impl Fn(u64) -> u64 {
-        let is_text = |segment: &object::Segment<'_, '_>| segment.name() == Ok(Some("__TEXT"));
+        let is_text = |segment: &object::Segment<'_, '_, _>| segment.name() == Ok(Some("__TEXT"));
         let base = self.file.segments().find(is_text).map(|text| text.address());
         move |pointer| match (base, pointer & ((1 << 36) - 1)) {
             (None, _) => pointer,

@@ -19,7 +19,7 @@ fn testdata(name: &str) -> Vec<u8> {
 }
 
 fn records(file: &[u8]) -> Vec<(Vec<u8>, FunctionHash, usize)> {
-    let all = Program::parse(file).unwrap().instrumented(&Limits::default()).unwrap();
+    let all = Program::parse(file[..].into()).unwrap().instrumented(&Limits::default()).unwrap();
     let key = |it: &InstrumentedFunction| (all.names.bytes(it.name).to_vec(), it.hash, it.counters);
     let mut records: Vec<_> = all.functions.iter().map(key).collect();
     records.sort();
@@ -34,7 +34,7 @@ fn every_format_gives_the_same_record_and_symbol() {
     assert_eq!(expected.2, 2);
     for object in OBJECTS {
         let file = testdata(&format!("objects/{object}.o"));
-        let binary = Program::parse(&file).unwrap();
+        let binary = Program::parse(file[..].into()).unwrap();
         assert_eq!(entry(&file), expected, "{object}");
         assert_eq!(records(&file).len(), NameTable::from_object(&file).unwrap().len(), "{object}");
         assert_eq!(binary.instrumented(&Limits::default()).unwrap().flags, Some(Flags::IR));
@@ -64,7 +64,7 @@ fn programs_have_the_records_of_their_profiles() {
         let program = testdata(&format!("{case}.elf"));
         assert_eq!(records(&program), expected, "{case}");
         if let [id] = &profile.contents.binary_ids[..] {
-            let own = Program::parse(&program).unwrap().images()[0].build_id().unwrap();
+            let own = Program::parse(program[..].into()).unwrap().images()[0].build_id().unwrap();
             assert_eq!(own.as_ref(), Some(id));
         }
     }
@@ -73,7 +73,7 @@ fn programs_have_the_records_of_their_profiles() {
 #[test]
 fn the_coverage_mapping_names_the_same_functions() {
     let program = testdata("llvm-22/correlate-binary.elf");
-    let mapped = Program::parse(&program).unwrap().coverage_functions().unwrap();
+    let mapped = Program::parse(program[..].into()).unwrap().coverage_functions().unwrap();
     let mut mapped: Vec<_> =
         mapped.iter().map(|it| (it.guid, it.hash, it.is_placeholder)).collect();
     let mut expected: Vec<_> =
@@ -100,7 +100,7 @@ fn dwarf_names_the_functions_that_were_inlined_away() {
     ] {
         let mut clang = std::process::Command::new("clang-22");
         let object = clang.args(["-O2", "-g", "-c", "-o-", &source]).args(flags).output().unwrap();
-        let binary = Program::parse(&object.stdout).unwrap();
+        let binary = Program::parse(object.stdout[..].into()).unwrap();
         let names = binary.linkage_names(&Limits::default()).unwrap();
         for name in ["_ZL6helperPK5Shapei", "_ZNK5Shape4areaEi", "entry"] {
             assert_eq!(names.lookup(Guid::of(name.as_bytes())).count(), 1, "{flags:?} {names:?}");
@@ -121,7 +121,7 @@ fn pseudo_probes_have_the_compilers_checksums() {
     };
     let (object, ir) =
         (compile(&["-c"]), String::from_utf8(compile(&["-S", "-emit-llvm"])).unwrap());
-    let checksums = Program::parse(&object).unwrap().probe_checksums().unwrap();
+    let checksums = Program::parse(object[..].into()).unwrap().probe_checksums().unwrap();
     assert_eq!(checksums.len(), 3);
     for (name, checksum) in checksums {
         let descriptor = format!("i64 {checksum}, !\"{}\"", str::from_utf8(name).unwrap());
@@ -147,7 +147,7 @@ fn damage_gives_a_result_or_an_error() {
             if round % 10 == 0 {
                 file.truncate(random.usize(..file.len()));
             }
-            let read = Program::parse(&file).and_then(|binary| {
+            let read = Program::parse(file[..].into()).and_then(|binary| {
                 #[cfg(feature = "cli")]
                 binary.linkage_names(&Limits::default())?;
                 binary.function_symbols()?;

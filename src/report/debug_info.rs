@@ -18,7 +18,7 @@ pub(crate) fn text(
 ) -> io::Result<()> {
     if options.lists_symbols {
         for name in probes.found.iter().map(|probe| &probe.name).collect::<BTreeSet<_>>() {
-            out.write_all(name)?;
+            out.write_all(&options.spell(name))?;
             writeln!(out)?;
         }
     }
@@ -28,10 +28,10 @@ pub(crate) fn text(
     writeln!(out, "Found {} functions", probes.distinct().count())
 }
 
-pub(crate) fn yaml(probes: &[Probe], out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn yaml(options: &Options, probes: &[Probe], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "---\nProbes:")?;
     for probe in probes {
-        writeln!(out, "  - Function Name:   {}", scalar(&probe.name))?;
+        writeln!(out, "  - Function Name:   {}", scalar(&options.spell(&probe.name)))?;
         if let Some(symbol) = &probe.symbol {
             writeln!(out, "    Linkage Name:    {}", scalar(symbol))?;
         }
@@ -71,6 +71,8 @@ struct ProbesJson<'a> {
 #[derive(Serialize)]
 struct ProbeJson<'a> {
     name: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    demangled: Option<String>,
     hash: String,
     counter_offset: u64,
     counters: u32,
@@ -80,9 +82,10 @@ struct ProbeJson<'a> {
 }
 
 impl ProbeJson<'_> {
-    fn of(probe: &Probe) -> ProbeJson<'_> {
+    fn of<'a>(options: &Options, probe: &'a Probe) -> ProbeJson<'a> {
         ProbeJson {
             name: String::from_utf8_lossy(&probe.name),
+            demangled: options.demangled(&probe.name),
             hash: probe.hash.to_string(),
             counter_offset: probe.counters.offset,
             counters: probe.counters.count,
@@ -93,9 +96,17 @@ impl ProbeJson<'_> {
     }
 }
 
-pub(crate) fn json(probes: &Probes, counter_bytes: u64, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn json(
+    options: &Options,
+    probes: &Probes,
+    counter_bytes: u64,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     write_json(
         out,
-        &ProbesJson { counter_bytes, functions: probes.distinct().map(ProbeJson::of).collect() },
+        &ProbesJson {
+            counter_bytes,
+            functions: probes.distinct().map(|probe| ProbeJson::of(options, probe)).collect(),
+        },
     )
 }

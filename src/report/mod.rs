@@ -6,6 +6,7 @@ pub(crate) mod diff;
 pub(crate) mod link;
 pub(crate) mod names;
 pub(crate) mod overlap;
+pub(crate) mod refs;
 pub(crate) mod repair;
 pub(crate) mod sample;
 pub(crate) mod show;
@@ -74,4 +75,12 @@ fn row<const N: usize>(
 /// `share` as C's `printf` shows it in percent. Nothing out of nothing is `-nan%` there.
 fn c_percent(share: f64, decimals: usize) -> String {
     if share.is_nan() { "-nan%".into() } else { format!("{:.decimals$}%", share * 100.0) }
+}
+
+/// A name as one field of a line.
+fn field(name: &str) -> Cow<'_, str> {
+    match memchr::memchr2(b'\t', b'\n', name.as_bytes()) {
+        Some(_) => name.replace('\t', "\\t").replace('\n', "\\n").into(),
+        None => name.into(),
+    }
 }

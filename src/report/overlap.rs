@@ -1,11 +1,14 @@
 //! What `overlap` found. The text is worded as LLVM words it, because scripts read it.
 
+use std::convert::Infallible;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{c_percent, row};
-use crate::compare::overlap::{Measure, Overlap, OverlapSums, Scope};
-use crate::compare::sample_overlap::{FunctionOverlap, SampleOverlap, Tally, share};
+use serde_json::{Value, json};
+
+use super::{c_percent, row, write_json};
+use crate::compare::overlap::{Details, Measure, Operands, Overlap, OverlapSums, Scope};
+use crate::compare::sample_overlap::{FunctionOverlap, SampleCounts, SampleOverlap, Tally, share};
 use crate::instr::model::{Record, ValueKind};
 use crate::sample::SampleProfile;
 
@@ -182,4 +185,77 @@ fn sampled_functions(
         row(out, COLUMNS, cells, &test.label(&each.function.context))?;
     }
     Ok(())
+}
+
+fn sums_json(sums: &OverlapSums) -> Value {
+    let measure = |measure| {
+        json!({
+            "overlap": sums.shared.shares[measure],
+            "mismatched": sums.mismatched.shares[measure],
+            "only_in_test": sums.only_in_test.shares[measure],
+            "base_count": sums.base[measure] as u64,
+            "test_count": sums.test[measure] as u64,
+        })
+    };
+    let [edges, call_targets, memory_sizes, vtables] = Measure::ALL.map(measure);
+    json!({ "edges": edges, "call_targets": call_targets, "memory_sizes": memory_sizes, "vtables": vtables })
+}
+
+pub(crate) fn json(
+    operands: &Operands,
+    details: &Details<'_>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut functions = Vec::new();
+    let Ok(Overlap { program, .. }) = operands.compare(details, |record, sums| {
+        functions.push(json!({
+            "name": String::from_utf8_lossy(record.name().bytes()),
+            "guid": record.name().guid().to_string(),
+            "hash": record.function_hash().to_string(),
+            "measures": sums_json(sums),
+        }));
+        Ok::<(), Infallible>(())
+    });
+    let report = json!({
+        "shared_functions": program.shared.members,
+        "mismatched_functions": program.mismatched.members,
+        "functions_only_in_test": program.only_in_test.members,
+        "measures": sums_json(&program),
+        "details": functions,
+    });
+    write_json(out, &report)
+}
+
+pub(crate) fn samples_json(
+    overlap: &SampleOverlap,
+    test: &SampleProfile,
+    picked: &[&FunctionOverlap],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let samples = |counts: &SampleCounts| {
+        json!({
+            "overlap": share(counts.common, counts.union),
+            "base": counts.all.base,
+            "test": counts.all.test,
+            "only_in_base": counts.unique.base,
+            "only_in_test": counts.unique.test,
+        })
+    };
+    let tally = |Tally { both, only }: &Tally| json!({ "shared": both, "only_in_base": only.base, "only_in_test": only.test });
+    let details = picked.iter().map(|each| {
+        json!({
+            "name": String::from_utf8_lossy(&test.label(&each.function.context)),
+            "similarity": each.similarity,
+            "samples": samples(&each.samples),
+        })
+    });
+    let report = json!({
+        "similarity": overlap.similarity,
+        "samples": samples(&overlap.samples),
+        "functions": tally(&overlap.functions),
+        "hot_functions": tally(&overlap.hot_functions),
+        "hot_blocks": tally(&overlap.hot_lines),
+        "details": Vec::from_iter(details),
+    });
+    write_json(out, &report)
 }

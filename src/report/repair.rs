@@ -1,13 +1,44 @@
 //! What `rename` and `rebase` did.
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::{Named, functions};
-use crate::compare::{Cause, Fate, Fit, percent, share};
+use serde::Serialize;
+
+use super::{Named, functions, write_json};
+use crate::compare::{Cause, Fate, Fit, Function, percent, share};
 use crate::repair::rename::Change;
 
 /// How many of the hottest lost functions a rebase's summary names.
 const SHOWN: usize = 5;
+
+/// A line of a rebase's summary, and the fates that it counts.
+type Part = (&'static str, fn(Fate) -> bool);
+
+const PARTS: [Part; 5] = [
+    ("matched exactly", |fate| matches!(fate, Fate::Applies | Fate::Moves(_))),
+    ("  under a new name", |fate| matches!(fate, Fate::Moves(_))),
+    ("  by resemblance alone", |fate| fate == Fate::Moves(Cause::Renamed)),
+    ("shared among look-alikes", |fate| matches!(fate, Fate::Shared(_))),
+    ("lost", Fate::is_lost),
+];
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    old: Cow<'a, str>,
+    new: Cow<'a, str>,
+}
+
+pub(crate) fn changes_json(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
+    let text = String::from_utf8_lossy;
+    write_json(
+        out,
+        &Vec::from_iter(
+            changes.iter().map(|(old, new)| ChangeJson { old: text(old), new: text(new) }),
+        ),
+    )
+}
 
 pub(crate) fn changes(changes: &[Change], out: &mut dyn Write) -> io::Result<()> {
     changes
@@ -22,18 +53,8 @@ pub(crate) fn rebase_summary(fit: &Fit<'_>) -> String {
         let (share, functions) = (percent(tally.share_of(all)), functions(tally.functions));
         format!("{label:<25}{share:>7} of the counts, {functions}\n")
     };
-    let mut text = [
-        line("matched exactly", |fate| matches!(fate, Fate::Applies | Fate::Moves(_))),
-        line("  under a new name", |fate| matches!(fate, Fate::Moves(_))),
-        line("  by resemblance alone", |fate| fate == Fate::Moves(Cause::Renamed)),
-        line("shared among look-alikes", |fate| matches!(fate, Fate::Shared(_))),
-        line("lost", Fate::is_lost),
-    ]
-    .concat();
-    let lost = fit.functions().filter(|(old, fate, _)| fate.is_lost() && old.heat > 0);
-    let mut lost = Vec::from_iter(lost);
-    lost.sort_by_key(|(old, ..)| std::cmp::Reverse(old.heat));
-    for (old, fate, _) in lost.into_iter().take(SHOWN) {
+    let mut text = PARTS.map(|(label, is_wanted)| line(label, is_wanted)).concat();
+    for (old, fate) in hottest_lost(fit).into_iter().take(SHOWN) {
         let why = match fate.cause() {
             Some(Cause::ControlFlow) => "control flow changed",
             Some(Cause::Removed) => "removed",
@@ -44,4 +65,75 @@ pub(crate) fn rebase_summary(fit: &Fit<'_>) -> String {
         text += &format!("  {share:>7}  {} ({why})\n", Named(old).title());
     }
     text
+}
+
+/// The functions that ran and whose counts a rebase drops, hottest first.
+fn hottest_lost<'a>(fit: &'a Fit<'a>) -> Vec<(&'a Function<'a>, Fate)> {
+    let all = fit.functions().map(|(function, fate, _)| (function, fate));
+    let mut lost =
+        Vec::from_iter(all.filter(|(function, fate)| fate.is_lost() && function.heat > 0));
+    lost.sort_by_key(|(function, _)| Reverse(function.heat));
+    lost
+}
+
+#[derive(Serialize)]
+struct RebaseJson<'a> {
+    kept: PartJson,
+    matched: PartJson,
+    under_new_name: PartJson,
+    by_resemblance: PartJson,
+    shared: PartJson,
+    lost: PartJson,
+    lost_functions: Vec<LostJson<'a>>,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct PartJson {
+    share: f64,
+    counts: u128,
+    functions: usize,
+}
+
+#[derive(Serialize)]
+struct LostJson<'a> {
+    #[serde(flatten)]
+    name: Named<'a>,
+    share: f64,
+    counts: u128,
+    cause: Option<&'static str>,
+}
+
+pub(crate) fn rebase_json<'a>(
+    fit: &'a Fit<'a>,
+    notes: &'a [String],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let all = fit.tally(|_| true);
+    let part = |is_wanted: fn(Fate) -> bool| {
+        let tally = fit.tally(is_wanted);
+        PartJson { share: tally.share_of(all), counts: tally.counts, functions: tally.functions }
+    };
+    let lost_functions = hottest_lost(fit).into_iter().map(|(function, fate)| LostJson {
+        name: Named(function),
+        share: share(function.heat, all.counts),
+        counts: function.heat,
+        cause: fate.cause().map(Cause::key),
+    });
+    let [matched, under_new_name, by_resemblance, shared, lost] =
+        PARTS.map(|(_, is_wanted)| part(is_wanted));
+    let (kept, lost_functions) = (part(|fate| !fate.is_lost()), lost_functions.collect());
+    write_json(
+        out,
+        &RebaseJson {
+            kept,
+            matched,
+            under_new_name,
+            by_resemblance,
+            shared,
+            lost,
+            lost_functions,
+            notes,
+        },
+    )
 }

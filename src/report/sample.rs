@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
+use serde_json::json;
 
-use super::show::{Options, print_cutoffs, print_totals};
+use super::show::{Options, SummaryJson, print_cutoffs, print_totals};
 use super::{c_percent, row, write_json};
 use crate::compare::sample_overlap::share;
 use crate::instr::model::summary::HOT_CUTOFF;
@@ -23,28 +24,74 @@ pub(crate) fn text(
     let sorted = order.functions(profile.functions());
     let shown = picked.map(|picked| order.functions(picked.iter().copied()));
     for each in shown.as_ref().unwrap_or(&sorted) {
-        function(out, &order, &profile.label(&each.context), &each.samples)?;
+        function(out, options, &order, &label(options, profile, each), &each.samples)?;
     }
     if picked.is_some_and(<[_]>::is_empty) {
-        function(out, &order, b"", &Samples::default())?;
+        function(out, options, &order, b"", &Samples::default())?;
     }
     trailers(options, profile, &sorted, out)
 }
 
+/// LLVM's array of functions. If the flags ask for more, the array is one field of an object.
 pub(crate) fn json(
     options: &Options,
     profile: &SampleProfile,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    write_json(out, &FunctionsJson(profile))?;
-    trailers(options, profile, &profile.name_order().functions(profile.functions()), out)
+    let (functions, lists_hot) =
+        (FunctionsJson(options, profile), options.hot_func_list || options.topn > 0);
+    if !options.lists_symbols && !options.detailed_summary && !lists_hot {
+        return write_json(out, &functions);
+    }
+    let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
+    let hot = lists_hot.then(|| {
+        let sorted = profile.name_order().functions(profile.functions());
+        let threshold = profile.summary().min_count_at(HOT_CUTOFF);
+        let hot = hot_among(&sorted, threshold).into_iter().take(hot_shown(options));
+        Vec::from_iter(hot.map(|function| HotJson {
+            name: text(&profile.label(&function.context)),
+            demangled: options.demangles.then(|| text(&label(options, profile, function))),
+            total: function.samples.total,
+            max_count: Heat::of(&function.samples, threshold).max,
+            entries: profile.entries(function),
+        }))
+    });
+    let listing = ListingJson {
+        functions,
+        symbols: options
+            .lists_symbols
+            .then(|| profile.symbols.iter().map(|symbol| text(&options.spell(symbol))).collect()),
+        summary: options.detailed_summary.then(|| SummaryJson::of(&profile.summary())),
+        hot,
+    };
+    write_json(out, &listing)
+}
+
+fn label(options: &Options, profile: &SampleProfile, function: &Function) -> Vec<u8> {
+    profile.label_with(&function.context, |name| options.spell(name).into_owned())
+}
+
+/// The functions whose largest count reaches `threshold`.
+fn hot_among<'a>(functions: &[&'a Function], threshold: u64) -> Vec<&'a Function> {
+    let is_hot = |function: &&Function| Heat::of(&function.samples, threshold).max >= threshold;
+    functions.iter().copied().filter(is_hot).collect()
+}
+
+fn hot_shown(options: &Options) -> usize {
+    if options.topn > 0 { options.topn } else { usize::MAX }
 }
 
 /// The functions with this name, decimal GUID or context.
-pub(crate) fn named<'a>(profile: &'a SampleProfile, name: &[u8]) -> Vec<&'a Function> {
+pub(crate) fn named<'a>(
+    options: &Options,
+    profile: &'a SampleProfile,
+    name: &[u8],
+) -> Vec<&'a Function> {
     let guid = Guid::of(name);
     let matches = |function: &&Function| {
-        function.context.name == guid || profile.label(&function.context) == name
+        function.context.name == guid
+            || profile.label(&function.context) == name
+            || options.demangles && label(options, profile, function) == name
     };
     profile.functions().iter().filter(matches).collect()
 }
@@ -57,7 +104,10 @@ fn trailers(
 ) -> io::Result<()> {
     if options.lists_symbols {
         writeln!(out, "======== Dump profile symbol list ========")?;
-        profile.symbols.iter().try_for_each(|symbol| out.write_all(&[symbol, b"\n"].concat()))?;
+        profile
+            .symbols
+            .iter()
+            .try_for_each(|symbol| out.write_all(&[&*options.spell(symbol), b"\n"].concat()))?;
     }
     if options.detailed_summary {
         let summary = profile.summary();
@@ -65,24 +115,25 @@ fn trailers(
         print_cutoffs(&summary, out)?;
     }
     if options.hot_func_list || options.topn > 0 {
-        let shown = if options.topn > 0 { options.topn } else { usize::MAX };
-        hot_functions(out, profile, sorted, shown)?;
+        hot_functions(out, options, profile, sorted)?;
     }
     Ok(())
 }
 
 fn function(
     out: &mut dyn Write,
+    options: &Options,
     order: &NameOrder,
     label: &[u8],
     samples: &Samples,
 ) -> io::Result<()> {
     out.write_all(&[b"Function: ", label, b": "].concat())?;
-    Listing { out, order }.samples(samples, 0)
+    Listing { out, options, order }.samples(samples, 0)
 }
 
 struct Listing<'a> {
     out: &'a mut dyn Write,
+    options: &'a Options,
     order: &'a NameOrder<'a>,
 }
 
@@ -114,7 +165,7 @@ impl Listing<'_> {
         for site in samples.call_sites() {
             for inlinee in self.order.inlinees(site) {
                 write!(self.out, "{margin}  {}: inlined callee: ", inlinee.at)?;
-                self.out.write_all(&self.order.spelling(inlinee.name))?;
+                self.out.write_all(&self.options.spell(&self.order.spelling(inlinee.name)))?;
                 write!(self.out, ": ")?;
                 self.samples(&inlinee.samples, indent + 4)?;
             }
@@ -135,7 +186,7 @@ impl Listing<'_> {
         }
         targets.iter().try_for_each(|target| {
             self.out.write_all(b" ")?;
-            self.out.write_all(&self.order.spelling(target.name))?;
+            self.out.write_all(&self.options.spell(&self.order.spelling(target.name)))?;
             write!(self.out, ":{}", target.count)
         })
     }
@@ -143,14 +194,14 @@ impl Listing<'_> {
 
 fn hot_functions(
     out: &mut dyn Write,
+    options: &Options,
     profile: &SampleProfile,
     sorted: &[&Function],
-    shown: usize,
 ) -> io::Result<()> {
     const COLUMNS: [usize; 4] = [0, 24, 42, 58];
     let threshold = profile.summary().min_count_at(HOT_CUTOFF);
     let max = |function: &Function| Heat::of(&function.samples, threshold).max;
-    let hot = Vec::from_iter(sorted.iter().copied().filter(|function| max(function) >= threshold));
+    let hot = hot_among(sorted, threshold);
     let total = |functions: &[&Function]| {
         functions.iter().fold(0, |sum, function| function.samples.total.saturating_add(sum))
     };
@@ -166,7 +217,7 @@ fn hot_functions(
         c_percent(share(hot_total, total), 2),
     )?;
     row(out, COLUMNS, ["", "Total sample (%)", "Max sample", "Entry sample"], b"Function name")?;
-    for function in hot.into_iter().take(shown) {
+    for function in hot.into_iter().take(hot_shown(options)) {
         let samples = function.samples.total;
         let cells = [
             String::new(),
@@ -175,7 +226,7 @@ fn hot_functions(
             max(function).to_string(),
             profile.entries(function).to_string(),
         ];
-        row(out, COLUMNS, cells, &profile.label(&function.context))?;
+        row(out, COLUMNS, cells, &label(options, profile, function))?;
     }
     Ok(())
 }
@@ -192,16 +243,44 @@ pub(crate) fn sections(out: &mut dyn Write, sections: &[Section]) -> io::Result<
     writeln!(out, "File Size: {}", ends.max().unwrap_or(0))
 }
 
+pub(crate) fn sections_json(sections: &[Section], out: &mut dyn Write) -> io::Result<()> {
+    let rows = sections.iter().map(|section| json!({
+        "name": section.name(), "offset": section.offset, "size": section.size, "flags": section.flag_names(),
+    }));
+    write_json(out, &Vec::from_iter(rows))
+}
+
+#[derive(Serialize)]
+struct ListingJson<'a> {
+    functions: FunctionsJson<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    symbols: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<SummaryJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hot: Option<Vec<HotJson>>,
+}
+
+#[derive(Serialize)]
+struct HotJson {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    demangled: Option<String>,
+    total: u64,
+    max_count: u64,
+    entries: u64,
+}
+
 /// Serializes as a list of functions, made one at a time.
-struct FunctionsJson<'a>(&'a SampleProfile);
+struct FunctionsJson<'a>(&'a Options, &'a SampleProfile);
 
 impl Serialize for FunctionsJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let order = self.0.name_order();
-        serializer.collect_seq(order.functions(self.0.functions()).into_iter().map(|top| {
+        let order = self.1.name_order();
+        serializer.collect_seq(order.functions(self.1.functions()).into_iter().map(|top| {
             FunctionJson {
                 head: Some(top.samples.head),
-                ..FunctionJson::new(&order, top.context.name, &top.samples)
+                ..FunctionJson::new(self.0, &order, top.context.name, &top.samples)
             }
         }))
     }
@@ -210,6 +289,8 @@ impl Serialize for FunctionsJson<'_> {
 #[derive(Serialize)]
 struct FunctionJson {
     name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    demangled: Option<String>,
     total: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     head: Option<u64>,
@@ -232,27 +313,32 @@ struct LocationJson<T> {
 #[derive(Serialize)]
 struct CallJson {
     function: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    demangled: Option<String>,
     samples: u64,
 }
 
 impl FunctionJson {
-    fn new(order: &NameOrder, name: Guid, samples: &Samples) -> FunctionJson {
+    fn new(options: &Options, order: &NameOrder, name: Guid, samples: &Samples) -> FunctionJson {
         let text = |name| String::from_utf8_lossy(&order.spelling(name)).into_owned();
         let body = samples.lines.iter().map(|line| {
             let calls = order.calls(samples.calls_at(line.at));
-            let calls = calls
-                .iter()
-                .map(|call| CallJson { function: text(call.name), samples: call.count });
+            let calls = calls.iter().map(|call| CallJson {
+                function: text(call.name),
+                demangled: options.demangled(&order.spelling(call.name)),
+                samples: call.count,
+            });
             LocationJson { calls: calls.collect(), ..LocationJson::new(line.at, line.count) }
         });
         let callsites = order.inlinees(&samples.inlinees).into_iter().map(|inlinee| {
             LocationJson::new(
                 inlinee.at,
-                [FunctionJson::new(order, inlinee.name, &inlinee.samples)],
+                [FunctionJson::new(options, order, inlinee.name, &inlinee.samples)],
             )
         });
         FunctionJson {
             name: text(name),
+            demangled: options.demangled(&order.spelling(name)),
             total: samples.total,
             head: None,
             body: body.collect(),

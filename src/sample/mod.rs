@@ -46,11 +46,6 @@ impl SampleForm {
     }
 }
 
-/// Looks only at the start of `bytes`.
-pub(crate) fn is_sample_profile(bytes: &[u8]) -> bool {
-    SampleForm::of(bytes).is_some()
-}
-
 /// Parses a profile, and lists where the parts that only compilers read contradict the rest.
 pub(crate) fn verify(bytes: &[u8], limits: &Limits) -> Result<(SampleProfile, Vec<Error>)> {
     let mut faults = Vec::new();
@@ -191,12 +186,21 @@ impl SampleProfile {
 
     /// A context as LLVM prints it: `main:3.1 @ parse`, or just the name if it has no callers.
     pub(crate) fn label(&self, context: &Context) -> Vec<u8> {
+        self.label_with(context, <[u8]>::to_vec)
+    }
+
+    /// Like `label`, with each name passed through `spell`.
+    pub(crate) fn label_with(
+        &self,
+        context: &Context,
+        spell: impl Fn(&[u8]) -> Vec<u8>,
+    ) -> Vec<u8> {
         let mut label = Vec::new();
         for caller in &context.callers {
-            label.extend_from_slice(&self.name(caller.name).spelling());
+            label.extend(spell(&self.name(caller.name).spelling()));
             label.extend_from_slice(format!(":{} @ ", caller.at).as_bytes());
         }
-        label.extend_from_slice(&self.name(context.name).spelling());
+        label.extend(spell(&self.name(context.name).spelling()));
         label
     }
 

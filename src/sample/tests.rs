@@ -307,13 +307,16 @@ fn depth_is_limited_in_every_format() {
 #[test]
 fn instrumentation_profiles_are_not_sample_profiles() {
     assert!(
-        BINARY_FIXTURES.iter().chain(&TEXT_FIXTURES).all(|name| is_sample_profile(&fixture(name)))
+        BINARY_FIXTURES
+            .iter()
+            .chain(&TEXT_FIXTURES)
+            .all(|name| SampleForm::of(&fixture(name)).is_some())
     );
     for name in ["ir.proftext", "fe.proftext", "ir.profraw", "ir.profdata"] {
-        assert!(!is_sample_profile(&fixture(&format!("../llvm-22/{name}"))), "{name}");
+        assert!(SampleForm::of(&fixture(&format!("../llvm-22/{name}"))).is_none(), "{name}");
     }
-    assert!(!is_sample_profile(b"a.c:1:2\n# Func Hash:\n0x1f\n1\n5\n"));
-    assert!(!is_sample_profile(b""));
+    assert!(SampleForm::of(b"a.c:1:2\n# Func Hash:\n0x1f\n1\n5\n").is_none());
+    assert!(SampleForm::of(b"").is_none());
 }
 
 #[test]

@@ -153,5 +153,5 @@ fn what_cannot_be_compared_is_refused() {
     scratch.ours("check old new").fails(&["new: this file names no functions"]);
     scratch.ours("check new old").fails(&["new: the profile has no functions"]);
     let binary = testdata("llvm-22/correlate-binary.elf");
-    scratch.pgokit(&["check", &binary, "old"]).fails(&["a binary, not a profile"]);
+    scratch.pgokit(&["check", &binary, "old"]).fails(&["object file, not a profile"]);
 }

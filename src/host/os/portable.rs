@@ -40,6 +40,14 @@ mod without_unix {
         FileId { device: 0, number: Guid::of(path.as_os_str().as_encoded_bytes()).into() }
     }
 
+    pub(crate) fn file_behind<T>(_: T) -> Option<FileId> {
+        None
+    }
+
+    pub(crate) fn is_stdout(_: &Path) -> bool {
+        false
+    }
+
     pub(crate) fn read_exact_at(_: &File, _: &mut [u8], _: u64) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::process::ExitStatusExt;
@@ -22,6 +23,23 @@ pub(crate) fn os_string(bytes: &[u8]) -> OsString {
 
 pub(crate) fn identity(_: &Path, metadata: &Metadata) -> FileId {
     FileId { device: metadata.dev(), number: metadata.ino() }
+}
+
+fn metadata_of(stream: impl AsFd) -> Option<Metadata> {
+    File::from(stream.as_fd().try_clone_to_owned().ok()?).metadata().ok()
+}
+
+/// The regular file that a standard stream was redirected to or from.
+pub(crate) fn file_behind(stream: impl AsFd) -> Option<FileId> {
+    metadata_of(stream).filter(Metadata::is_file).map(|metadata| identity(Path::new(""), &metadata))
+}
+
+/// Whether `path` leads to the same file, pipe or terminal as standard output. Outputs that are
+/// thrown away cannot get mixed, so /dev/null does not count.
+pub(crate) fn is_stdout(path: &Path) -> bool {
+    let both = metadata_of(io::stdout()).zip(path.metadata().ok());
+    path != Path::new("/dev/null")
+        && both.is_some_and(|(stdout, other)| identity(path, &stdout) == identity(path, &other))
 }
 
 pub(crate) fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {

@@ -50,7 +50,7 @@ impl Form {
                 [0, 0, 0, 0, ..] => {
                     "zeros are what a crash or a full disk leaves; run the program again"
                 }
-                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "this is UTF-16 text; save it as UTF-8",
+
                 _ => "give a .profraw, .profdata or .proftext file, unpacked",
             }))
         }

@@ -14,8 +14,7 @@ use self::journal::Journal;
 use super::instr::{InstrSettings, Job};
 use crate::base::error::Error;
 use crate::host::{
-    Host, InFile, Input, Output, Result, Status, directory_of, is_standard_stream, message, os,
-    progress,
+    Host, InFile, Input, Output, Result, Status, is_standard_stream, message, os, progress,
 };
 use crate::instr::format::WriteOptions;
 use crate::instr::merge::Stamp;
@@ -51,8 +50,7 @@ pub(crate) fn run(
     }
     let new_job = || Job::new(host, settings, false);
     let job = new_job()?;
-    // A mistake in the output's path should show before the command has run for an hour.
-    tempfile::tempfile_in(directory_of(output)).in_file(output)?;
+
     let _lock = lock(directory).in_file(directory)?;
     let mut arrivals = Arrivals::watch(directory).in_file(directory)?;
     let mut sink = match watch.deletes {

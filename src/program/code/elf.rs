@@ -8,8 +8,9 @@ use object::{
 
 use super::{Alias, LinkedCode, Linker, Machine, Role, Section, Slot, Symbol, containing};
 use crate::base::error::{Error, Result, quoted};
+use crate::program::Contents;
 
-type File<'a> = ElfFile64<'a, LE>;
+type File<'a> = ElfFile64<'a, LE, Contents<'a>>;
 
 /// Addresses stay below this, so that sums of a few of them cannot overflow.
 const ADDRESS_LIMIT: u64 = 1 << 56;
@@ -19,7 +20,7 @@ fn damaged(error: object::Error) -> Error {
 }
 
 impl<'a> LinkedCode<'a> {
-    pub(crate) fn parse(bytes: &'a [u8]) -> Result<LinkedCode<'a>> {
+    pub(crate) fn parse(bytes: Contents<'a>) -> Result<LinkedCode<'a>> {
         let (file, machine) = open(bytes)?;
         let mut program = LinkedCode {
             machine,
@@ -34,7 +35,8 @@ impl<'a> LinkedCode<'a> {
             marks: Vec::new(),
             slots: HashMap::new(),
         };
-        let mut names = NameBudget(bytes.len().saturating_mul(16));
+        let mut names =
+            NameBudget(usize::try_from(bytes.size.saturating_mul(16)).unwrap_or(usize::MAX));
         program.read_dynamic_tables(&file, &mut names)?;
         program.read_symbols(&file, &mut names)?;
         if program.functions.is_empty() {
@@ -116,7 +118,7 @@ impl<'a> LinkedCode<'a> {
     }
 }
 
-fn open(bytes: &[u8]) -> Result<(File<'_>, Machine)> {
+fn open(bytes: Contents<'_>) -> Result<(File<'_>, Machine)> {
     const SUPPORTED: &str = "only 64-bit little-endian ELF for x86-64 and AArch64 is supported";
     if !bytes.starts_with(&elf::ELFMAG) {
         let cause = match object::FileKind::parse(bytes) {
@@ -163,7 +165,7 @@ fn is_loaded(header: &Header) -> bool {
 fn sections<'a>(file: &File<'a>) -> Result<Vec<Section<'a>>> {
     let table = file.elf_section_table();
     let mut sections = Vec::new();
-    let mut unclaimed = file.data().len();
+    let mut unclaimed = usize::try_from(file.data().size).unwrap_or(usize::MAX);
     for header in table.iter().filter(|header| is_loaded(header)) {
         let name = table.section_name(LE, header).map_err(damaged)?;
         let bytes = header.data(LE, file.data()).map_err(damaged)?;

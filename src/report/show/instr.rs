@@ -54,12 +54,19 @@ pub(crate) fn text(
     if options.topn > 0 {
         writeln!(out, "Top {} functions with the largest internal block counts: ", options.topn)?;
         for (record, count) in selection.top() {
-            line(out, "  ", record.name().bytes(), format_args!(", max count = {count}"))?;
+            line(
+                out,
+                "  ",
+                &options.spell(record.name().bytes()),
+                format_args!(", max count = {count}"),
+            )?;
         }
     }
     if let Some(count) = selection.hot_count {
         writeln!(out, "# Hot count threshold: {count}")?;
-        selection.hot().try_for_each(|(record, _)| line(out, "", record.name().bytes(), ""))?;
+        selection
+            .hot()
+            .try_for_each(|(record, _)| line(out, "", &options.spell(record.name().bytes()), ""))?;
     }
     sites.iter().filter(|_| shown > 0).try_for_each(|statistics| statistics.print(out))?;
     if options.detailed_summary {
@@ -95,7 +102,7 @@ impl Listing<'_> {
                 write_record(record, name_of, self.out)?;
             } else if options.covered {
                 if max_count(record) > 0 {
-                    line(self.out, "", record.name().bytes(), "")?;
+                    line(self.out, "", &self.options.spell(record.name().bytes()), "")?;
                 }
             } else if let Some(pseudo) = Pseudo::of(record.counters()) {
                 if is_picked {
@@ -111,7 +118,7 @@ impl Listing<'_> {
                     line(
                         self.out,
                         "  ",
-                        record.name().bytes(),
+                        &self.options.spell(record.name().bytes()),
                         format_args!(": (Max = {max} Sum = {sum})"),
                     )?;
                 }
@@ -127,7 +134,7 @@ impl Listing<'_> {
             writeln!(self.out, "Counters:")?;
         }
         self.shown += 1;
-        line(self.out, "  ", record.name().bytes(), ":")?;
+        line(self.out, "  ", &self.options.spell(record.name().bytes()), ":")?;
         write!(
             self.out,
             "    Hash: {}\n    Counters: {}",
@@ -151,9 +158,9 @@ impl Listing<'_> {
             writeln!(self.out, "    Block counts: {blocks:?}")?;
         }
         let profile = self.selection.profile;
-        self.sites
-            .iter_mut()
-            .try_for_each(|statistics| statistics.print_sites(record, profile, self.out))
+        self.sites.iter_mut().try_for_each(|statistics| {
+            statistics.print_sites(self.options, record, profile, self.out)
+        })
     }
 
     fn totals(&mut self) -> io::Result<()> {
@@ -238,7 +245,8 @@ fn print_trailers(
                 line(
                     out,
                     "    ",
-                    selection.profile.name_of(guid).map_or(b"", |name| name.bytes()),
+                    &options
+                        .spell(selection.profile.name_of(guid).map_or(b"", |name| name.bytes())),
                     "",
                 )?;
             }
@@ -288,6 +296,7 @@ impl SiteStatistics {
 
     fn print_sites(
         &mut self,
+        options: &Options,
         record: Record<'_>,
         profile: &Profile,
         out: &mut dyn Write,
@@ -315,7 +324,7 @@ impl SiteStatistics {
                 line(
                     out,
                     &format!("\t[ {number:2}, "),
-                    value,
+                    &options.spell(value),
                     format_args!(", {count:10} ] ({share:.2}%)"),
                 )?;
             }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Options;
 use super::selection::{Selection, max_count};
 use crate::base::bytes::hex;
+use crate::instr::model::summary::Summary;
 use crate::instr::model::{Origin, Profile, Pseudo, Record, ValueKind};
 use crate::instr::version::Flags;
 use crate::names::Guid;
@@ -31,7 +32,7 @@ struct ListingJson<'a> {
 }
 
 #[derive(Serialize)]
-struct SummaryJson {
+pub(in crate::report) struct SummaryJson {
     functions: u64,
     counters: u64,
     max_function_count: u64,
@@ -65,6 +66,8 @@ struct FunctionJson<'a> {
 struct ReferenceJson<'a> {
     name: Option<Cow<'a, str>>,
     guid: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    demangled: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -118,14 +121,14 @@ pub(crate) fn json(
         Some(&Origin::Indexed(version)) => ("indexed", Some(version.into())),
         Some(Origin::Text) | None => ("text", None),
     };
-    let ranked = |(record, max_count)| RankedJson { id: ReferenceJson::to(record), max_count };
-    let cutoffs = summary.cutoffs.iter();
+    let ranked =
+        |(record, max_count)| RankedJson { id: ReferenceJson::to(options, record), max_count };
     let traces = profile.contents.traces.iter().map(|trace| TraceJson {
         weight: trace.weight,
         functions: trace
             .functions
             .iter()
-            .map(|&guid| ReferenceJson::by_guid(profile, guid))
+            .map(|&guid| ReferenceJson::by_guid(options, profile, guid))
             .collect(),
     });
     let listing = ListingJson {
@@ -133,7 +136,25 @@ pub(crate) fn json(
         version,
         instrumentation: if selection.is_ir() { "ir" } else { "front_end" },
         modes: MODES.iter().filter(|mode| profile.flags().has(mode.0)).map(|mode| mode.1).collect(),
-        summary: SummaryJson {
+        summary: SummaryJson::of(summary),
+        binary_ids: profile.contents.binary_ids.iter().map(|id| hex(id)).collect(),
+        functions: selection
+            .records()
+            .filter(is_listed)
+            .map(|record| FunctionJson::new(options, profile, record))
+            .collect(),
+        traces: traces.collect(),
+        traces_seen: profile.contents.traces_seen,
+        top: (options.topn > 0).then(|| selection.top().map(ranked).collect()),
+        hot: options.hot_func_list.then(|| selection.hot().map(ranked).collect()),
+    };
+    write_json(out, &listing)
+}
+
+impl SummaryJson {
+    pub(in crate::report) fn of(summary: &Summary) -> SummaryJson {
+        let cutoffs = summary.cutoffs.iter();
+        SummaryJson {
             functions: summary.records,
             counters: summary.counters,
             max_function_count: summary.max_first_count,
@@ -146,39 +167,30 @@ pub(crate) fn json(
                     counters: c.counters,
                 })
                 .collect(),
-        },
-        binary_ids: profile.contents.binary_ids.iter().map(|id| hex(id)).collect(),
-        functions: selection
-            .records()
-            .filter(is_listed)
-            .map(|record| FunctionJson::new(profile, record))
-            .collect(),
-        traces: traces.collect(),
-        traces_seen: profile.contents.traces_seen,
-        top: (options.topn > 0).then(|| selection.top().map(ranked).collect()),
-        hot: options.hot_func_list.then(|| selection.hot().map(ranked).collect()),
-    };
-    write_json(out, &listing)
+        }
+    }
 }
 
 impl<'a> ReferenceJson<'a> {
-    fn to(record: Record<'a>) -> ReferenceJson<'a> {
+    fn to(options: &Options, record: Record<'a>) -> ReferenceJson<'a> {
         ReferenceJson {
             name: Some(String::from_utf8_lossy(record.name().bytes())),
             guid: record.name().guid().to_string(),
+            demangled: options.demangled(record.name().bytes()),
         }
     }
 
-    fn by_guid(profile: &'a Profile, guid: Guid) -> ReferenceJson<'a> {
+    fn by_guid(options: &Options, profile: &'a Profile, guid: Guid) -> ReferenceJson<'a> {
         ReferenceJson {
             name: profile.name_of(guid).map(|name| String::from_utf8_lossy(name.bytes())),
             guid: guid.to_string(),
+            demangled: profile.name_of(guid).and_then(|name| options.demangled(name.bytes())),
         }
     }
 }
 
 impl<'a> FunctionJson<'a> {
-    fn new(profile: &'a Profile, record: Record<'a>) -> FunctionJson<'a> {
+    fn new(options: &Options, profile: &'a Profile, record: Record<'a>) -> FunctionJson<'a> {
         fn sites<T>(
             record: Record<'_>,
             kind: ValueKind,
@@ -190,11 +202,11 @@ impl<'a> FunctionJson<'a> {
                 .collect()
         }
         let target = |guid: u64, count| TargetJson {
-            id: ReferenceJson::by_guid(profile, guid.into()),
+            id: ReferenceJson::by_guid(options, profile, guid.into()),
             count,
         };
         FunctionJson {
-            id: ReferenceJson::to(record),
+            id: ReferenceJson::to(options, record),
             hash: record.function_hash().to_string(),
             counters: record.counters(),
             pseudo: Pseudo::of(record.counters())

@@ -142,8 +142,15 @@ impl<'a> Selection<'a> {
     }
 
     pub(crate) fn is_picked(&self, record: Record<'_>) -> bool {
-        self.options.all_functions
-            || self.wanted.as_ref().is_some_and(|text| text.find(record.name().bytes()).is_some())
+        let name = record.name().bytes();
+        let is_in = |text: &Finder| {
+            text.find(name).is_some()
+                || self
+                    .options
+                    .demangled(name)
+                    .is_some_and(|name| text.find(name.as_bytes()).is_some())
+        };
+        self.options.all_functions || self.wanted.as_ref().is_some_and(is_in)
     }
 
     fn ranked(&self) -> impl Iterator<Item = (Record<'a>, u64)> {

@@ -1,0 +1,100 @@
+//! The names in any file that has some.
+
+use std::path::Path;
+
+use super::Host;
+use super::input::Input;
+use super::kind::Kind;
+use super::message::{self, InFile, Result};
+use crate::base::limits::Limits;
+use crate::instr::format::indexed::Lookup;
+use crate::instr::format::{self, Form, raw};
+use crate::instr::model::Profile;
+use crate::names::Guid;
+use crate::names::inventory::Inventory;
+use crate::program::{Contents, Program, is_program};
+use crate::sample::SampleProfile;
+
+impl Host {
+    /// The names in a profile, a program or a dSYM bundle. Packed tables keep their order and
+    /// duplicates; other profiles give their names sorted.
+    pub(crate) fn load_names(&self, path: &Path) -> Result<Inventory> {
+        self.names_in(&self.programs(path)?)
+    }
+
+    fn names_in(&self, inputs: &[Input]) -> Result<Inventory> {
+        let mut names = Inventory::default();
+        for input in inputs {
+            let (path, file) = (&input.path, input.program_file()?);
+            match is_program(file.contents()) {
+                true => add_program(&mut names, path, file.contents(), &self.limits),
+                false => add_profile(&mut names, path, &input.profile_bytes()?, &self.limits),
+            }
+            .in_file(path)?;
+        }
+        Ok(names)
+    }
+
+    /// The names with each GUID. Of an indexed file, reads only the buckets concerned.
+    pub(crate) fn resolve(&self, path: &Path, guids: &[Guid]) -> Result<Vec<Vec<Vec<u8>>>> {
+        let inputs = self.programs(path)?;
+        let file = inputs.first().and_then(Input::seekable);
+        let Some(mut index) = file.map(Lookup::open).transpose()?.flatten() else {
+            let inventory = self.names_in(&inputs)?;
+            return Ok(guids.iter().map(|&guid| inventory.names_with(guid)).collect());
+        };
+        let mut vtables = Inventory::default();
+        vtables.vtables.named = index.vtables(&self.limits)?;
+        guids
+            .iter()
+            .map(|&guid| Ok([index.names(guid)?, vtables.names_with(guid)].concat()))
+            .collect()
+    }
+}
+
+fn add_program(
+    names: &mut Inventory,
+    path: &Path,
+    file: Contents<'_>,
+    limits: &Limits,
+) -> Result<()> {
+    let program = Program::parse(file)?;
+    program.packed_names().try_for_each(|packed| names.add_functions(packed, limits))?;
+    program
+        .packed_vtable_names()
+        .try_for_each(|packed| names.vtables.named.extend_from_packed(packed, limits))?;
+    if names.functions.named.is_empty() {
+        names.functions.named = program.instrumented(limits)?.names;
+    }
+    if names.functions.named.is_empty() {
+        message::warn(format_args!("{}: no profile names are in it", path.display()));
+        message::help(
+            "build it with -fprofile-generate, -fprofile-instr-generate, \
+                     -Cprofile-generate or -Cinstrument-coverage, and do not strip a Wasm module",
+        );
+    }
+    Ok(())
+}
+
+fn add_profile(names: &mut Inventory, path: &Path, bytes: &[u8], limits: &Limits) -> Result<()> {
+    if let Kind::Sample(_) = Kind::of(bytes) {
+        [names.functions, names.vtables] = SampleProfile::parse(bytes, limits)?.inventory()?;
+        if let unnamed @ 1.. = names.functions.unnamed.len() {
+            message::warn(format_args!("{}: {unnamed} functions have only a GUID", path.display()));
+            message::help("`pgokit rename --names-from BINARY` gives them their names back");
+        }
+    } else if Form::of(bytes)? == Form::Raw {
+        for [functions, vtables] in raw::name_sections(bytes)? {
+            names.add_functions(functions, limits)?;
+            names.vtables.named.extend_from_packed(vtables, limits)?;
+        }
+    } else {
+        let Profile { names: all, mut contents, .. } = format::read(bytes, limits)?;
+        contents.records.sort(&all);
+        for name in contents.records.iter().map(|record| all.get(record.name)) {
+            names.functions.named.intern_hashed(name.bytes(), name.guid())?;
+        }
+        names.vtables.named = contents.vtables;
+    }
+    Ok(())
+}
