@@ -48,6 +48,8 @@ struct Details {
     offset: Option<u64>,
     line: Option<usize>,
     remedy: Option<Cow<'static, str>>,
+    /// Takes the place of `remedy` in the program, whose flags a user of the library does not have.
+    flag_remedy: Option<&'static str>,
     source: Option<io::Error>,
 }
 
@@ -75,6 +77,7 @@ impl Error {
             offset: None,
             line: None,
             remedy: None,
+            flag_remedy: None,
             source: None,
         }))
     }
@@ -120,6 +123,19 @@ impl Error {
     pub(crate) fn help(mut self, remedy: impl Into<Cow<'static, str>>) -> Error {
         self.0.remedy.get_or_insert(remedy.into());
         self
+    }
+
+    /// Like `help`, in one wording for the library and one for the program, which may name flags.
+    pub(crate) fn help_each(mut self, in_library: &'static str, in_program: &'static str) -> Error {
+        if self.0.remedy.is_none() {
+            (self.0.remedy, self.0.flag_remedy) = (Some(in_library.into()), Some(in_program));
+        }
+        self
+    }
+
+    /// The remedy as the program prints it.
+    pub(crate) fn program_remedy(&self) -> Option<&str> {
+        self.0.flag_remedy.or(self.remedy())
     }
 }
 

@@ -23,9 +23,9 @@ pub(super) struct FormArgs {
     /// Write this version of the indexed format
     #[arg(long, value_name = "N", value_parser = version, conflicts_with_all = ["text", "llvm"])]
     indexed_version: Option<IndexedVersion>,
-    /// Drop what that version cannot hold, instead of failing
-    #[arg(long, conflicts_with = "text")]
-    lossy: bool,
+    /// Go on where the result would lack or distort some data, instead of failing
+    #[arg(long)]
+    pub(super) lossy: bool,
 }
 
 fn number(text: &str) -> Result<u32, Error> {

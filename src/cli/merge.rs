@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use super::flags::{CORRELATION_HEADING, DiscriminatorArgs, FormArgs, SAMPLE_HEADING};
+use super::watch::WatchArgs;
 use crate::base::error::Error;
 use crate::base::lines::lines;
 use crate::host::{
@@ -17,8 +18,7 @@ use crate::job::failures::FailureMode;
 use crate::job::instr::{InstrSettings, Job, supplement};
 use crate::job::rules::{Filter, read_remapping};
 use crate::job::sample::SampleSettings;
-use crate::job::watch::{self, Watch};
-use crate::job::{self, inputs};
+use crate::job::{self, inputs, watch};
 use crate::program::correlate::RecordLocation;
 use crate::sample::{
     COLD_CUTOFF, NameEncoding, Nesting, Reshaping, SampleForm, Storage, Supplement, SymbolList,
@@ -248,18 +248,6 @@ struct SupplementArgs {
     instr_prof_cold_threshold: Option<u64>,
 }
 
-#[derive(clap::Args)]
-#[group(id = "watching")]
-#[command(next_help_heading = "Merging while programs run")]
-struct WatchArgs {
-    /// Merge the raw profiles in DIR as their writers finish, until COMMAND ends or a signal comes
-    #[arg(long, value_name = "DIR", conflicts_with = "inputs")]
-    watch: Option<PathBuf>,
-    /// Delete each raw profile once its counts are safe in the output, which is added to if it exists
-    #[arg(long, requires = "watch")]
-    delete: bool,
-}
-
 /// Known only so that they can be refused by name.
 #[derive(clap::Args)]
 struct MemProfArgs {
@@ -278,8 +266,7 @@ impl Args {
                 .into());
         }
         let output = host.output(&self.output)?;
-        if let Some(directory) = &self.watch.watch {
-            let watch = Watch { directory, deletes: self.watch.delete, command: &self.rest };
+        if let Some(watch) = self.watch.settings(&self.rest) {
             return watch::run(host, &watch, &self.instr_settings(host)?, &output);
         }
         let InputArgs { paths, weighted_input, input_files, dump_input_file_list } = &self.inputs;

@@ -16,6 +16,7 @@ mod refs;
 mod rename;
 mod show;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 

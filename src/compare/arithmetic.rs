@@ -95,7 +95,7 @@ pub(crate) fn combine(
     operation: Operation,
 ) -> Result<(Profile, Vec<Warning>)> {
     check_alike(a, b)?;
-    let mut builder = ProfileBuilder::like(a);
+    let mut builder = ProfileBuilder::of_same_kind(a);
     builder.contents.flags = a.flags().without(Flags::TEMPORAL);
     builder.contents.vtables = a.vtables().clone();
     let mut others = b.records().peekable();

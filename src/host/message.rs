@@ -37,7 +37,7 @@ impl Failure {
 
     fn print(&self, color: AnsiColor, label: &str) {
         print(color, label, self);
-        if let Some(remedy) = self.error.remedy() {
+        if let Some(remedy) = self.error.program_remedy() {
             help(remedy);
         }
     }

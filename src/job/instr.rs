@@ -42,8 +42,12 @@ impl<'a> Job<'a> {
     ) -> Result<Job<'a>> {
         let InstrSettings { traces, correlation, is_salvaging, .. } = settings;
         let (limits, correlator) = (host.limits.clone(), correlation.correlator.clone());
-        let mut merger =
-            Merger::new(Settings { limits, traces: *traces, correlator, is_single_input });
+        let mut merger = Merger::with_settings(Settings {
+            limits,
+            traces: *traces,
+            correlator,
+            is_single_input,
+        });
         settings.renames.iter().try_for_each(|(old, new)| merger.rename(old, new))?;
         correlation.names.iter().try_for_each(|name| merger.lend_name(name.bytes()))?;
         // Salvage means going on with what there is.
@@ -184,7 +188,7 @@ pub(crate) fn supplement(profile: &mut Profile, sampled: &SampleProfile, supplem
 
 fn apply(filter: Option<&Filter>, profile: &mut Profile) {
     if let Some(filter) = filter {
-        profile.retain(|name| filter.keeps(name.bytes()));
+        profile.retain_names(|name| filter.keeps(name.bytes()));
     }
 }
 

@@ -197,12 +197,13 @@ pub(crate) enum Part {
     Bitmaps,
     CorrelatedNames,
     CorrelatedRecords,
+    CoverageMap,
     CoverageFunctions,
     ProbeDescriptors,
 }
 
 /// Each part with its usual name and its name in COFF.
-const NAMES: [(Part, &str, &str); 9] = [
+const NAMES: [(Part, &str, &str); 10] = [
     (Part::Names, "__llvm_prf_names", ".lprfn"),
     (Part::VtableNames, "__llvm_prf_vns", ".lprfvn"),
     (Part::Records, "__llvm_prf_data", ".lprfd"),
@@ -210,6 +211,7 @@ const NAMES: [(Part, &str, &str); 9] = [
     (Part::Bitmaps, "__llvm_prf_bits", ".lprfb"),
     (Part::CorrelatedNames, "__llvm_covnames", ".lcovn"),
     (Part::CorrelatedRecords, "__llvm_covdata", ".lcovd"),
+    (Part::CoverageMap, "__llvm_covmap", ".lcovmap"),
     (Part::CoverageFunctions, "__llvm_covfun", ".lcovfun"),
     (Part::ProbeDescriptors, ".pseudo_probe_desc", ".pseudo_probe_desc"),
 ];

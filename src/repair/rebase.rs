@@ -73,7 +73,7 @@ fn rebase_records(
 ) -> Result<(Profile, Vec<Warning>)> {
     let (checked, unchecked): (Vec<_>, Vec<_>) =
         profile.records().partition(|record| (fit.checks)(record.function_hash()));
-    let mut builder = ProfileBuilder::like(profile);
+    let mut builder = ProfileBuilder::of_same_kind(profile);
     // They identify the programs that were trained.
     builder.contents.binary_ids.clear();
     let mut successors = function_successors(fit);
@@ -113,7 +113,7 @@ fn sum_groups<'g>(
     groups: impl Iterator<Item = Group<'g>>,
     records: &[Record<'_>],
 ) -> Result<(Profile, Vec<Warning>)> {
-    let mut builder = ProfileBuilder::like(profile);
+    let mut builder = ProfileBuilder::of_same_kind(profile);
     for (number, group) in groups.filter(|group| group.old.len() > 1).enumerate() {
         let first = records[group.old[0] as usize].name();
         let label = [format!("{number:010} ").as_bytes(), first.bytes()].concat();

@@ -149,7 +149,7 @@ fn rename_records(profile: &Profile, changes: &[Change]) -> Result<(Profile, Vec
         successors.insert(Guid::of(old), [Guid::of(new)]);
     }
     let renamed = |name: Name<'_>| new_name(changes, name.bytes()).unwrap_or(name.bytes()).to_vec();
-    let mut builder = ProfileBuilder::like(profile);
+    let mut builder = ProfileBuilder::of_same_kind(profile);
     for record in profile.records() {
         Draft::of(record).following(&successors).add_to(&mut builder, &renamed(record.name()))?;
     }

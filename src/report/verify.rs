@@ -22,7 +22,10 @@ pub(crate) fn text(verdicts: &[Verdict], out: &mut dyn Write) -> io::Result<()> 
         }
         for fault in outcome.as_ref().err().into_iter().flatten() {
             writeln!(out, "{path}: bad: {fault}")?;
-            fault.remedy().iter().try_for_each(|remedy| writeln!(out, "  help: {remedy}"))?;
+            fault
+                .program_remedy()
+                .iter()
+                .try_for_each(|remedy| writeln!(out, "  help: {remedy}"))?;
         }
     }
     let bad = verdicts.iter().filter(|verdict| verdict.outcome.is_err()).count();
@@ -50,7 +53,7 @@ pub(crate) fn json(verdicts: &[Verdict], out: &mut dyn Write) -> io::Result<()> 
     let problem = |fault: &Error| ProblemJson {
         message: fault.to_string(),
         offset: fault.offset(),
-        remedy: fault.remedy().map(Into::into),
+        remedy: fault.program_remedy().map(Into::into),
     };
     let files = verdicts.iter().map(|Verdict { path, outcome }| {
         let (format, records) = outcome.as_ref().ok().copied().unzip();

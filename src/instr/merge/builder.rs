@@ -57,7 +57,7 @@ impl ProfileBuilder {
     }
 
     /// A builder with the flags, origins and binary ids of `profile`, and none of its other data.
-    pub(crate) fn like(profile: &Profile) -> ProfileBuilder {
+    pub(crate) fn of_same_kind(profile: &Profile) -> ProfileBuilder {
         let Contents { flags, origins, binary_ids, .. } = &profile.contents;
         let (flags, origins, binary_ids) = (*flags, origins.clone(), binary_ids.clone());
         ProfileBuilder {

@@ -85,17 +85,17 @@ struct Decoded {
 
 impl Default for Merger {
     fn default() -> Merger {
-        Merger::new(Settings::default())
+        Merger::with_settings(Settings::default())
     }
 }
 
 impl Merger {
     /// A merger that reads its inputs under other limits than the default ones.
     pub fn with_limits(limits: Limits) -> Merger {
-        Merger::new(Settings { limits, ..Settings::default() })
+        Merger::with_settings(Settings { limits, ..Settings::default() })
     }
 
-    pub(crate) fn new(settings: Settings) -> Merger {
+    pub(crate) fn with_settings(settings: Settings) -> Merger {
         let Settings { limits, traces, correlator, is_single_input } = settings;
         let pool = if is_single_input { NamePool::default() } else { NamePool::caching_chunks() };
         let shared =
@@ -236,7 +236,7 @@ impl Profile {
     }
 
     pub(crate) fn parse_with(bytes: &[u8], limits: &Limits) -> Result<(Profile, Vec<Warning>)> {
-        let mut merger = Merger::new(Settings {
+        let mut merger = Merger::with_settings(Settings {
             limits: limits.clone(),
             is_single_input: true,
             ..Settings::default()

@@ -103,7 +103,7 @@ impl Profile {
         self.names.lookup(guid).chain(self.contents.vtables.lookup(guid)).next()
     }
 
-    pub(crate) fn retain(&mut self, mut keep: impl FnMut(Name<'_>) -> bool) {
+    pub(crate) fn retain_names(&mut self, mut keep: impl FnMut(Name<'_>) -> bool) {
         self.contents.records.retain(|id| keep(self.names.get(id)));
     }
 
