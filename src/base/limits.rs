@@ -2,6 +2,12 @@
 
 use super::error::{Error, Result};
 
+/// The remedy for an input past a limit, for the library and for the program.
+pub(crate) const RAISE_LIMIT: [&str; 2] = [
+    "the file is probably damaged; if it is not, raise the limit on inflated bytes",
+    "the file is probably damaged; if it is not, raise --max-inflated-bytes",
+];
+
 /// How far compressed data in one input may expand.
 ///
 /// By default, to 16 MiB plus 256 times its compressed size, and never past 2 GiB. Real name
@@ -44,7 +50,7 @@ impl Limits {
         Err(Error::too_large(format!(
             "{compressed} compressed bytes claim to inflate to {inflated}, past the limit of {limit}"
         ))
-        .help("the file is probably damaged; if it is not, raise --max-inflated-bytes"))
+        .help_each(RAISE_LIMIT[0], RAISE_LIMIT[1]))
     }
 }
 

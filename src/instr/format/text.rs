@@ -287,7 +287,10 @@ fn check_name(name: &[u8]) -> Result<()> {
 
 fn unwritable(name: &[u8], reason: &str) -> Error {
     Error::incompatible(format!("the text form cannot hold the name {}: {reason}", quoted(name)))
-        .help("write an indexed profile, or leave the function out with --no-function")
+        .help_each(
+            "write an indexed profile, or leave the function out",
+            "write an indexed profile, or leave the function out with --no-function",
+        )
 }
 
 pub(crate) fn write_record<'n>(

@@ -162,8 +162,10 @@ impl Profile {
         if !lost.is_empty() {
             let cause = format!("{target} cannot hold the {}", lost.join(" or the "));
             if !options.is_lossy {
-                return Err(Error::incompatible(cause)
-                    .help("write for a newer LLVM, or drop that data with --lossy"));
+                return Err(Error::incompatible(cause).help_each(
+                    "write for a newer LLVM, or allow a lossy write",
+                    "write for a newer LLVM, or drop that data with --lossy",
+                ));
             }
             let is_misread = flags != self.flags() && flags | Flags::TEMPORAL != self.flags();
             let effect = if is_misread {

@@ -73,8 +73,10 @@ pub(in crate::instr::format) fn read(
     contents: &mut Contents,
 ) -> Result<()> {
     read_parts(bytes, reader, contents).map_err(|error| match error.kind() {
-        ErrorKind::Truncated | ErrorKind::Malformed => error
-            .help("merge the raw profiles again, or keep what is intact with `merge --salvage`"),
+        ErrorKind::Truncated | ErrorKind::Malformed => error.help_each(
+            "merge the raw profiles again",
+            "merge the raw profiles again, or keep what is intact with `merge --salvage`",
+        ),
         _ => error,
     })
 }

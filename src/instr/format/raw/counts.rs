@@ -6,6 +6,7 @@ use super::fields::{Extent, RawRecord};
 use super::segment::Segment;
 use crate::base::bytes::ByteOrder;
 use crate::base::error::{Error, Result};
+use crate::base::limits::RAISE_LIMIT;
 use crate::instr::format::Reader;
 use crate::instr::model::Records;
 use crate::instr::version::Flags;
@@ -124,7 +125,10 @@ impl<'s, 'a> Counts<'s, 'a> {
         );
         Err(Error::malformed(cause)
             .at(self.segment.counters.offset() + bytes.start + 8 * index)
-            .help("something overwrote the counter; `merge --salvage` drops only this function"))
+            .help_each(
+                "something overwrote the counter; run the program again",
+                "something overwrote the counter; `merge --salvage` drops only this function",
+            ))
     }
 
     fn add_bitmap(
@@ -166,5 +170,5 @@ fn oversharing() -> Error {
     Error::too_large(format!(
         "the records claim over {MAX_SHARING} times the counters that the file holds"
     ))
-    .help("the file is probably damaged; if it is not, raise --max-inflated-bytes")
+    .help_each(RAISE_LIMIT[0], RAISE_LIMIT[1])
 }

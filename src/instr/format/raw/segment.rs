@@ -174,11 +174,11 @@ fn counter_size(flags: Flags) -> usize {
 /// Adds the remedy that fits most damage to a raw file.
 pub(super) fn explain(error: Error) -> Error {
     match error.kind() {
-        ErrorKind::Truncated => error.help(
+        ErrorKind::Truncated => error.help_each("the process may have been killed while writing, or the disk was full; run it again",
             "the process may have been killed while writing, or the disk was full; run it again, \
              keep what is intact with `merge --salvage`, or skip bad inputs with --failure-mode=all",
         ),
-        ErrorKind::Malformed => error.help(
+        ErrorKind::Malformed => error.help_each("two processes may have written this file at once; put %p or %m in LLVM_PROFILE_FILE",
             "two processes may have written this file at once (put %p or %m in LLVM_PROFILE_FILE); \
              `merge --salvage` keeps what is intact",
         ),
@@ -215,11 +215,13 @@ pub(crate) fn name_sections(bytes: &[u8]) -> Result<Vec<[Cursor<'_>; 2]>> {
 }
 
 pub(super) fn missing_program(segment: &Segment<'_>) -> Error {
-    let (place, flag) = match segment.flags.has(Flags::NEEDS_DEBUG_INFO) {
-        true => ("debug information", "--debug-info"),
-        false => ("binary", "--binary-file"),
+    let (place, advice) = match segment.flags.has(Flags::NEEDS_DEBUG_INFO) {
+        true => ("debug information", "run `merge --debug-info PROGRAM` on it"),
+        false => ("binary", "run `merge --binary-file PROGRAM` on it"),
     };
     let cause =
         format!("this profile is correlated: its names and records are in the program's {place}");
-    Error::invalid_input(cause).at(segment.offset).help(format!("run `merge {flag} PROGRAM` on it"))
+    Error::invalid_input(cause)
+        .at(segment.offset)
+        .help_each("merge it with its program first, using pgokit or llvm-profdata", advice)
 }
