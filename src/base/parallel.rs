@@ -6,21 +6,69 @@ use std::sync::{LockResult, PoisonError};
 #[cfg(feature = "parallel")]
 use rayon::prelude::*;
 
-static USES_POOL: AtomicBool = AtomicBool::new(cfg!(all(feature = "parallel", not(fuzzing))));
+static USES_POOL: AtomicBool = AtomicBool::new(!cfg!(any(fuzzing, target_arch = "wasm32")));
+static USES_GLOBAL_POOL: AtomicBool = AtomicBool::new(false);
 
 /// From now on, all work stays on the thread that asks for it.
 pub(crate) fn do_without_pool() {
     USES_POOL.store(false, Ordering::Relaxed);
 }
 
-fn uses_pool() -> bool {
-    USES_POOL.load(Ordering::Relaxed)
+/// For the program, which owns its process and sizes rayon's global pool itself.
+pub(crate) fn use_global_pool() {
+    USES_GLOBAL_POOL.store(true, Ordering::Relaxed);
+}
+
+#[cfg(feature = "parallel")]
+enum Pool {
+    /// The one that this thread works for, or else the global one.
+    Current,
+    /// The library's own. A host's global pool may date from before a `fork`, and nothing tells.
+    Own(&'static rayon::ThreadPool),
+}
+
+#[cfg(feature = "parallel")]
+impl Pool {
+    /// `None` if the system refuses threads, and in the child of a `fork`, which has none of its
+    /// parent's.
+    fn get() -> Option<Pool> {
+        use std::sync::OnceLock;
+        use std::sync::atomic::AtomicU32;
+
+        static OWNER: AtomicU32 = AtomicU32::new(0);
+        static OWN: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
+
+        if !USES_POOL.load(Ordering::Relaxed) {
+            return None;
+        }
+        if USES_GLOBAL_POOL.load(Ordering::Relaxed) {
+            return Some(Pool::Current);
+        }
+        // The owner is noted first, so that no child waits for its parent to finish `OWN`.
+        let process = std::process::id();
+        let claim = OWNER.compare_exchange(0, process, Ordering::SeqCst, Ordering::SeqCst);
+        if claim.is_err_and(|owner| owner != process) {
+            return None;
+        }
+        if rayon::current_thread_index().is_some() {
+            return Some(Pool::Current);
+        }
+        let named = || rayon::ThreadPoolBuilder::new().thread_name(|at| format!("pgokit-{at}"));
+        OWN.get_or_init(|| named().build().ok()).as_ref().map(Pool::Own)
+    }
+
+    fn run<T: Send>(self, work: impl FnOnce() -> T + Send) -> T {
+        match self {
+            Pool::Current => work(),
+            Pool::Own(pool) => pool.install(work),
+        }
+    }
 }
 
 pub(crate) fn threads() -> usize {
     #[cfg(feature = "parallel")]
-    if uses_pool() {
-        return rayon::current_num_threads();
+    if let Some(pool) = Pool::get() {
+        return pool.run(rayon::current_num_threads);
     }
     1
 }
@@ -28,10 +76,14 @@ pub(crate) fn threads() -> usize {
 /// Maps `items` in order.
 pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, f: impl Fn(T) -> U + Sync + Send) -> Vec<U> {
     #[cfg(feature = "parallel")]
-    if items.len() > 1 && uses_pool() {
-        // Left to itself, rayon ends with one thread on a long run and the others idle.
-        let longest_run = items.len().div_ceil(64 * threads());
-        return items.into_par_iter().with_max_len(longest_run).map(f).collect();
+    if items.len() > 1
+        && let Some(pool) = Pool::get()
+    {
+        return pool.run(|| {
+            // Left to itself, rayon ends with one thread on a long run and the others idle.
+            let longest_run = items.len().div_ceil(64 * threads());
+            items.into_par_iter().with_max_len(longest_run).map(f).collect()
+        });
     }
     items.into_iter().map(f).collect()
 }
@@ -39,8 +91,10 @@ pub(crate) fn map<T: Send, U: Send>(items: Vec<T>, f: impl Fn(T) -> U + Sync + S
 /// The values of `f`, which is quick, for `0..count`.
 pub(crate) fn tabulate<T: Send>(count: usize, f: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
     #[cfg(feature = "parallel")]
-    if count > 1 << 15 && uses_pool() {
-        return (0..count).into_par_iter().map(f).collect();
+    if count > 1 << 15
+        && let Some(pool) = Pool::get()
+    {
+        return pool.run(|| (0..count).into_par_iter().map(f).collect());
     }
     (0..count).map(f).collect()
 }
@@ -50,8 +104,8 @@ pub(crate) fn join<A: Send, B: Send>(
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
     #[cfg(feature = "parallel")]
-    if uses_pool() {
-        return rayon::join(a, b);
+    if let Some(pool) = Pool::get() {
+        return pool.run(|| rayon::join(a, b));
     }
     (a(), b())
 }
@@ -59,11 +113,14 @@ pub(crate) fn join<A: Send, B: Send>(
 /// Runs `here` on this thread while `elsewhere` runs on another.
 fn beside<T>(elsewhere: impl FnOnce() + Send, here: impl FnOnce() -> T) -> T {
     #[cfg(feature = "parallel")]
-    if uses_pool() {
-        return rayon::in_place_scope(|scope| {
-            scope.spawn(|_| elsewhere());
-            here()
-        });
+    match Pool::get() {
+        Some(Pool::Current) => {
+            return rayon::in_place_scope(|scope| (scope.spawn(|_| elsewhere()), here()).1);
+        }
+        Some(Pool::Own(pool)) => {
+            return pool.in_place_scope(|scope| (scope.spawn(|_| elsewhere()), here()).1);
+        }
+        None => {}
     }
     (here(), elsewhere()).0
 }
@@ -87,8 +144,10 @@ pub(crate) fn pipeline<'a, T: Sync + 'a, U: Send, E>(
 
 pub(crate) fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
     #[cfg(feature = "parallel")]
-    if items.len() > 1 << 15 && uses_pool() {
-        return items.par_sort_unstable_by_key(key);
+    if items.len() > 1 << 15
+        && let Some(pool) = Pool::get()
+    {
+        return pool.run(|| items.par_sort_unstable_by_key(&key));
     }
     items.sort_unstable_by_key(key);
 }

@@ -23,6 +23,7 @@ fn affordable() -> usize {
 
 /// If the system refuses a thread, the calling thread does all the work.
 pub(crate) fn start_pool(threads: usize) {
+    parallel::use_global_pool();
     if threads <= 1 || ThreadPoolBuilder::new().num_threads(threads).build_global().is_err() {
         parallel::do_without_pool();
     }
