@@ -1,4 +1,4 @@
-//! Read, merge and write the profiles of LLVM's PGO and coverage instrumentation, for LLVM 9 to 23.
+//! The name tables, GUIDs and profiles of LLVM's PGO and coverage instrumentation, for LLVM 9 to 23.
 //!
 //! | To | Use |
 //! |---|---|
@@ -6,6 +6,8 @@
 //! | pack or read a name section | [`NameTable`] |
 //! | make a profile from your own counters | [`ProfileBuilder`] |
 //! | read a raw, indexed or text profile | [`Profile::parse`] |
+//! | find a function, or what is hot | [`Profile::lookup_name`], [`Profile::summary`] |
+//! | drop or change records | [`Profile::retain`], [`ProfileBuilder::like`] |
 //! | add profiles up | [`Merger`] |
 //! | write for any LLVM release | [`Profile::write`], [`WriteOptions`] |
 //!
@@ -94,7 +96,9 @@ pub use base::limits::Limits;
 #[doc(hidden)]
 pub use cli::cli_main;
 pub use instr::format::WriteOptions;
-pub use instr::merge::{Instrumentation, Merger, ProfileBuilder};
+pub use instr::merge::{Merger, ProfileBuilder};
+pub use instr::model::facts::{Form, Instrumentation, Mode, Origin, Summary};
+pub use instr::model::summary::Cutoff;
 pub use instr::model::{FunctionHash, Profile, Record, ValueCount, ValueKind};
 pub use instr::version::{IndexedVersion, LlvmRelease};
 pub use names::{

@@ -8,6 +8,9 @@ pub(crate) const RAISE_LIMIT: [&str; 2] = [
     "the file is probably damaged; if it is not, raise --max-inflated-bytes",
 ];
 
+/// How many times compressed data may expand by default, past a first allowance.
+pub(super) const MAX_RATIO: u64 = 256;
+
 /// How far compressed data in one input may expand.
 ///
 /// By default, to 16 MiB plus 256 times its compressed size, and never past 2 GiB. Real name
@@ -42,7 +45,7 @@ impl Limits {
     }
 
     pub(crate) fn check_inflation(&self, compressed: u64, inflated: u64) -> Result<()> {
-        let by_ratio = compressed.saturating_mul(256).saturating_add(16 << 20);
+        let by_ratio = compressed.saturating_mul(MAX_RATIO).saturating_add(16 << 20);
         let limit = self.max_inflated_bytes.unwrap_or(by_ratio.min(2 << 30));
         if inflated <= limit {
             return Ok(());
@@ -62,6 +65,12 @@ pub(crate) fn index32(value: usize, what: &str) -> Result<u32> {
         Error::too_large(format!("more than {} {what}", u32::MAX - 1))
     }
     u32::try_from(value).ok().filter(|&index| index < u32::MAX).ok_or_else(|| too_many(what))
+}
+
+/// An empty vector with room for as many items as an input chose.
+pub(crate) fn with_room<T>(items: usize, what: &str) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    reserve(&mut vector, items, what).map(|()| vector)
 }
 
 /// Reserves space for something whose size an input chose, without aborting if memory is short.

@@ -103,10 +103,8 @@ fn options(llvm: u32, flags: u32) -> Result<WriteOptions, Error> {
         }
         (_, false) => WriteOptions::for_llvm(LlvmRelease::new(llvm)?),
     };
-    Ok(form
-        .sparse(has(PGOKIT_WRITE_SPARSE))
-        .lossy(has(PGOKIT_WRITE_LOSSY))
-        .vtable_names(has(PGOKIT_WRITE_VTABLE_NAMES)))
+    let options = form.sparse(has(PGOKIT_WRITE_SPARSE)).lossy(has(PGOKIT_WRITE_LOSSY));
+    Ok(if has(PGOKIT_WRITE_VTABLE_NAMES) { options.vtable_names(true) } else { options })
 }
 
 /// Takes `profile` and releases it.

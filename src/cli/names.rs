@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::base::lines::lines;
 use crate::host::{Host, InFile, Result, Status, message};
 use crate::names::inventory::{self, Grouping, Inventory};
-use crate::names::{Compression, Guid, Linkage, NameTable, Naming};
+use crate::names::list::{self, Ending};
+use crate::names::{Compression, Guid, Linkage, Naming};
 use crate::report::names::{Options, list, stats_json, stats_text};
 
 /// Pack, list and look up the names of functions and vtables
@@ -31,6 +31,9 @@ enum Command {
         /// Store the names without zlib
         #[arg(long)]
         no_compress: bool,
+        /// Take each name exactly as it is, up to a 0 byte
+        #[arg(long)]
+        null: bool,
     },
     /// Print the names in a name table, in order
     #[command(after_help = "Example:\n  pgokit names unpack table.bin")]
@@ -40,6 +43,9 @@ enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// End each name with a 0 byte, not a line break
+        #[arg(long, conflicts_with = "json")]
+        null: bool,
     },
     List(ListArgs),
     Resolve(ResolveArgs),
@@ -59,7 +65,7 @@ enum Command {
     },
 }
 
-/// Print the function names in profiles, object files, programs or archives, each once
+/// Print the function names in profiles, object files, programs, archives or name tables, each once
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgokit names list --guid --demangle app.profdata")]
 struct ListArgs {
@@ -85,7 +91,7 @@ struct ListArgs {
 #[command(after_help = "The status is 1 if a GUID has no name.\n\n\
     Example:\n  pgokit names resolve --in app.profdata 0xdb956436e78dd5fa")]
 struct ResolveArgs {
-    /// A profile, object file, program or archive
+    /// A profile, object file, program, archive or name table
     #[arg(long = "in", value_name = "FILE")]
     file: PathBuf,
     /// In hex after 0x, or in decimal; negative as LLVM IR prints them is fine
@@ -111,11 +117,11 @@ fn guid(text: &str) -> Result<Guid, &'static str> {
     number.map(Guid::from).map_err(|_| "not a 64-bit number in hex or decimal")
 }
 
-/// Show what takes the room in the table of function names of a profile or binary
+/// Show what takes the room in a table of function names
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  pgokit names stats --by directory app")]
 struct StatsArgs {
-    /// A profile, object file, program or archive, or - for standard input
+    /// A profile, object file, program, archive or name table, or - for standard input
     file: PathBuf,
     /// How to group the names [default: by crate or namespace, or else by directory]
     #[arg(long, value_enum)]
@@ -131,20 +137,27 @@ struct StatsArgs {
 impl Args {
     pub(super) fn run(self, host: &Host) -> Result<Status> {
         match self.command {
-            Command::Pack { names, output, no_compress } => {
-                let (output, mut table) = (host.output(&output)?, NameTable::default());
-                for line in lines(&host.rewritable_input(&names)?.text()?) {
-                    table.push(line.text).map_err(|error| line.locate(error)).in_file(&names)?;
-                }
+            Command::Pack { names, output, no_compress, null } => {
+                let (output, input) = (host.output(&output)?, host.rewritable_input(&names)?);
+                let table = match null {
+                    true => list::parse(&input.bytes()?, Ending::Nul),
+                    false => list::parse(&input.text()?, Ending::LineBreak),
+                };
+                let table = table.in_file(&names)?;
                 let compression = if no_compress { Compression::None } else { Compression::Zlib };
                 output.write_data(false, |out| out.write_all(&table.encode(compression)))?;
             }
-            Command::Unpack { table: path, json } => {
-                let (output, input) = (host.stdout()?, host.input(&path)?);
-                let table = NameTable::decode_with(&input.bytes()?, &host.limits).in_file(&path)?;
+            Command::Unpack { table, json: true, .. } => {
+                let (output, table) = (host.stdout()?, host.load_table(&table)?);
                 let names = table.iter().map(|name| (name.guid(), name.bytes()));
-                let options = Options { is_json: json, ..Options::default() };
+                let options = Options { is_json: true, ..Options::default() };
                 output.write(|out| list(&BTreeSet::new(), names, options, out))?;
+            }
+            Command::Unpack { table: path, null, .. } => {
+                let (output, table) = (host.stdout()?, host.load_table(&path)?);
+                let ending = if null { Ending::Nul } else { Ending::LineBreak };
+                let names = list::write(&table, ending).in_file(&path)?;
+                output.write(|out| out.write_all(&names))?;
             }
             Command::List(args) => args.run(host)?,
             Command::Stats(StatsArgs { file, by, top, json }) => {

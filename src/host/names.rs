@@ -5,19 +5,20 @@ use std::path::Path;
 use super::Host;
 use super::input::Input;
 use super::kind::Kind;
-use super::message::{self, InFile, Result};
+use super::message::{self, Failure, InFile, Result};
+use crate::base::error::Error;
 use crate::base::limits::Limits;
 use crate::instr::format::indexed::Lookup;
 use crate::instr::format::{self, Form, raw};
 use crate::instr::model::Profile;
-use crate::names::Guid;
 use crate::names::inventory::Inventory;
+use crate::names::{Guid, NameTable, codec};
 use crate::program::{Contents, Program, is_program};
 use crate::sample::SampleProfile;
 
 impl Host {
-    /// The names in a profile, a program or a dSYM bundle. Packed tables keep their order and
-    /// duplicates; other profiles give their names sorted.
+    /// The names in a profile, a program, a dSYM bundle or a bare table. Packed tables keep their
+    /// order and duplicates; other profiles give their names sorted.
     pub(crate) fn load_names(&self, path: &Path) -> Result<Inventory> {
         self.names_in(&self.programs(path)?)
     }
@@ -27,12 +28,55 @@ impl Host {
         for input in inputs {
             let (path, file) = (&input.path, input.program_file()?);
             match is_program(file.contents()) {
-                true => add_program(&mut names, path, file.contents(), &self.limits),
-                false => add_profile(&mut names, path, &input.profile_bytes()?, &self.limits),
+                true => add_program(&mut names, path, file.contents(), &self.limits)
+                    .or_else(|failure| self.add_table_or(failure, &mut names, input)),
+                false => self.add_profile_or_table(&mut names, input),
             }
             .in_file(path)?;
         }
         Ok(names)
+    }
+
+    fn add_profile_or_table(&self, names: &mut Inventory, input: &Input) -> Result<()> {
+        let bytes = input.profile_bytes()?;
+        // A table whose first length is a `#` would pass for a text profile with only a comment.
+        if Kind::of(&bytes).may_be_text() {
+            let untouched = input.bytes()?;
+            if codec::is_table(&untouched) {
+                return Ok(names.add_bare_table(&untouched, &self.limits)?);
+            }
+        }
+        add_profile(names, &input.path, &bytes, &self.limits)
+            .or_else(|failure| self.add_table_or(failure, names, input))
+    }
+
+    /// For an input that could not be read. A table's lengths can spell a short magic number, and a
+    /// damaged table deserves its own error.
+    fn add_table_or(&self, failure: Failure, names: &mut Inventory, input: &Input) -> Result<()> {
+        let bytes = input.bytes()?;
+        match codec::is_table(&bytes) || codec::starts_like_a_table(&bytes) {
+            true => Ok(names.add_bare_table(&bytes, &self.limits)?),
+            false => Err(failure),
+        }
+    }
+
+    /// A bare name table. Any other kind of file is refused by name.
+    pub(crate) fn load_table(&self, path: &Path) -> Result<NameTable> {
+        let input = self.input(path)?;
+        let bytes = input.bytes()?;
+        let explain = |error| {
+            let held = match Kind::of(&bytes) {
+                _ if codec::is_table(&bytes) => return error,
+                Kind::Program => "a program or object file",
+                _ if codec::starts_like_a_table(&bytes) => return error,
+                Kind::Instr(Form::Raw | Form::Indexed) | Kind::Sample(_) => "a profile",
+                Kind::Instr(Form::Text) => "text",
+                _ => return error,
+            };
+            Error::invalid_input(format!("this is {held}, not a name table"))
+                .help("`pgokit names list` prints the names in a program or profile")
+        };
+        NameTable::decode_with(&bytes, &self.limits).map_err(explain).in_file(path)
     }
 
     /// The names with each GUID. Of an indexed file, reads only the buckets concerned.

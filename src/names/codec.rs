@@ -4,7 +4,7 @@ use super::NameTable;
 use super::table::{NameBlock, SEPARATOR};
 use crate::base::bytes::{Cursor, put_uleb128};
 use crate::base::error::{Error, Result};
-use crate::base::limits::Limits;
+use crate::base::limits::{Limits, with_room};
 use crate::base::{parallel, zlib};
 
 /// How [`NameTable::encode`] stores the names.
@@ -21,7 +21,7 @@ use crate::base::{parallel, zlib};
 pub enum Compression {
     /// As they are.
     None,
-    /// As a zlib stream of level 9.
+    /// As a zlib stream of level 9. LLVM reads it, but its own zlib may give other bytes.
     Zlib,
 }
 
@@ -39,7 +39,10 @@ pub(crate) struct Chunk<'a> {
 impl Chunk<'_> {
     pub(crate) fn decode(&self) -> Result<NameBlock> {
         let plain = match self.compression {
-            Compression::None => Ok(self.payload.to_vec()),
+            Compression::None => with_room(self.payload.len(), "names").map(|mut plain| {
+                plain.extend_from_slice(self.payload);
+                plain
+            }),
             Compression::Zlib => zlib::inflate(self.payload, self.plain_size),
         };
         plain.and_then(NameBlock::split).map_err(|error| error.at(self.offset))
@@ -107,19 +110,55 @@ impl NameTable {
     }
 
     /// Packs the names as one chunk, as a compiler does for one object file. An empty table
-    /// gives no bytes.
+    /// gives no bytes. Without compression the bytes are the compiler's; with it they are valid,
+    /// but not always the same.
+    ///
+    /// [`decode`](NameTable::decode) reads the result under the default [`Limits`]. To that end,
+    /// names that would shrink over 256 times are compressed less, and more than 1 GiB of names is
+    /// stored plain, in several chunks.
     pub fn encode(&self, compression: Compression) -> Vec<u8> {
-        if self.is_empty() {
-            return Vec::new();
-        }
-        let plain = self.iter().map(|name| name.bytes()).collect::<Vec<_>>().join(&SEPARATOR);
-        let stream = (compression == Compression::Zlib).then(|| zlib::deflate(&plain));
-        let mut chunk = Vec::new();
-        put_uleb128(&mut chunk, plain.len() as u64);
-        put_uleb128(&mut chunk, stream.as_ref().map_or(0, |stream| stream.len() as u64));
-        chunk.extend(stream.unwrap_or(plain));
-        chunk
+        self.encode_in_chunks(compression, 1 << 30)
     }
+
+    fn encode_in_chunks(&self, compression: Compression, chunk_size: usize) -> Vec<u8> {
+        let (mut section, mut plain) = (Vec::new(), Vec::new());
+        for name in self.iter().map(|name| name.bytes()) {
+            if !plain.is_empty() && plain.len() + name.len() >= chunk_size {
+                put_chunk(&mut section, &std::mem::take(&mut plain), Compression::None);
+            }
+            plain.extend((!plain.is_empty()).then_some(SEPARATOR));
+            plain.extend_from_slice(name);
+        }
+        if !plain.is_empty() {
+            let is_small = section.is_empty() && plain.len() <= chunk_size;
+            put_chunk(&mut section, &plain, if is_small { compression } else { Compression::None });
+        }
+        section
+    }
+}
+
+fn put_chunk(section: &mut Vec<u8>, plain: &[u8], compression: Compression) {
+    let stream = (compression == Compression::Zlib).then(|| zlib::deflate(plain));
+    put_uleb128(section, plain.len() as u64);
+    put_uleb128(section, stream.as_ref().map_or(0, |stream| stream.len() as u64));
+    section.extend_from_slice(stream.as_deref().unwrap_or(plain));
+}
+
+/// Whether `bytes` are a row of whole chunks. A table has no magic number to tell it by.
+pub(crate) fn is_table(bytes: &[u8]) -> bool {
+    let is_sound = |chunk: &Chunk<'_>| {
+        chunk.compression == Compression::None || zlib::has_header(chunk.payload)
+    };
+    let unlimited = Limits::default().max_inflated_bytes(u64::MAX);
+    chunks(Cursor::new(bytes), &unlimited)
+        .is_ok_and(|chunks| !chunks.is_empty() && chunks.iter().all(is_sound))
+}
+
+/// Whether `bytes` start as a compressed chunk does, though they may be cut or damaged later.
+pub(crate) fn starts_like_a_table(bytes: &[u8]) -> bool {
+    let mut table = Cursor::new(bytes);
+    table.skip_zeros();
+    (0..2).all(|_| table.uleb128("").is_ok_and(|size| size > 0)) && zlib::has_header(table.rest())
 }
 
 #[cfg(test)]
@@ -186,10 +225,30 @@ mod tests {
 
     #[test]
     fn many_small_bombs_count_together() {
-        let bomb = chunk_claiming(1 << 20, &zlib::deflate(&vec![b'a'; 1 << 20]));
+        let bomb = chunk_claiming(1 << 20, &zlib::deflate_in_pieces(&vec![b'a'; 1 << 20], 1 << 20));
         assert_eq!(NameTable::decode(&bomb).unwrap().len(), 1);
         let error = NameTable::decode(&bomb.repeat(100)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::LimitExceeded);
+    }
+
+    #[test]
+    fn what_was_packed_passes_the_limits_however_well_it_compresses() {
+        let packed = table_of(&[vec![b'a'; 1 << 18]]).encode(Compression::Zlib);
+        assert!(packed.len() < 1 << 12, "{} bytes", packed.len());
+        // As when a linker joins the tables of many object files.
+        let linked = packed.repeat(4000);
+        assert_eq!(chunks(Cursor::new(&linked), &Limits::default()).unwrap().len(), 4000);
+        assert_eq!(
+            NameTable::decode(&packed).unwrap().iter().next().unwrap().bytes().len(),
+            1 << 18
+        );
+    }
+
+    #[test]
+    fn a_table_too_large_for_one_chunk_is_stored_plain() {
+        let table = table_of(&[b"abc".to_vec(), b"de".to_vec(), b"fghijklm".to_vec()]);
+        let packed = table.encode_in_chunks(Compression::Zlib, 6);
+        assert_eq!(packed, b"\x06\x00abc\x01de\x08\x00fghijklm");
     }
 
     #[test]

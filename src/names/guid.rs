@@ -34,12 +34,17 @@ impl Guid {
     /// assert_eq!(Guid::of_each(&["a", "b"]), [Guid::of(b"a"), Guid::of(b"b")]);
     /// ```
     pub fn of_each<N: AsRef<[u8]>>(names: &[N]) -> Vec<Guid> {
-        Guid::tabulate(names.len(), &|index| names[index].as_ref())
+        let mut guids = vec![Guid(0); names.len()];
+        Guid::fill(&mut guids, &|index| names[index].as_ref());
+        guids
     }
 
-    /// The GUIDs of the names `name_at(0..count)`.
-    pub(crate) fn tabulate<'n>(count: usize, name_at: &dyn Fn(usize) -> &'n [u8]) -> Vec<Guid> {
-        guids_of(count, name_at)
+    /// Sets each of `guids` to the GUID of the name at its position.
+    pub(super) fn fill(guids: &mut [Guid], name_at: NameAt<'_, '_>) {
+        if guids.len() < SMALLEST_BATCH {
+            return (0..).zip(guids).for_each(|(index, guid)| *guid = Guid::of(name_at(index)));
+        }
+        fill_on(Level::new(), guids, name_at);
     }
 }
 
@@ -89,13 +94,6 @@ const SINES: [u32; 64] = [
 type Column = [u32; LANES];
 type NameAt<'f, 'n> = &'f dyn Fn(usize) -> &'n [u8];
 
-fn guids_of(count: usize, name_at: NameAt<'_, '_>) -> Vec<Guid> {
-    if count < SMALLEST_BATCH {
-        return (0..count).map(|index| Guid::of(name_at(index))).collect();
-    }
-    guids_on(Level::new(), count, name_at)
-}
-
 /// A name under way. Its blocks are picked with no branch, since none could be predicted.
 struct Lane<'n> {
     index: usize,
@@ -140,10 +138,8 @@ impl<'n> Lane<'n> {
     }
 }
 
-fn guids_on(level: Level, count: usize, name_at: NameAt<'_, '_>) -> Vec<Guid> {
-    let mut guids = vec![Guid(0); count];
-    dispatch!(level, simd => hash_all(simd, &mut guids, name_at));
-    guids
+fn fill_on(level: Level, guids: &mut [Guid], name_at: NameAt<'_, '_>) {
+    dispatch!(level, simd => hash_all(simd, guids, name_at));
 }
 
 // These are inlined so that they are compiled once for each instruction set that `dispatch!` can choose.
@@ -234,7 +230,9 @@ mod tests {
     fn assert_equals_plain_md5(names: &[Vec<u8>]) {
         let expected: Vec<Guid> = names.iter().map(|name| Guid::of(name)).collect();
         for level in [Level::new(), Level::baseline()] {
-            assert_eq!(guids_on(level, names.len(), &|index| &names[index]), expected);
+            let mut guids = vec![Guid(0); names.len()];
+            fill_on(level, &mut guids, &|index| &names[index]);
+            assert_eq!(guids, expected);
         }
     }
 

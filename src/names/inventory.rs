@@ -50,10 +50,22 @@ impl Inventory {
         Ok(())
     }
 
+    /// A bare table may be either section, so the vtables in it are told by their mangling.
+    pub(crate) fn add_bare_table(&mut self, table: &[u8], limits: &Limits) -> Result<()> {
+        self.add_functions(Cursor::new(table), limits)?;
+        for name in self.functions.named.iter() {
+            if matches!(split_name(name.bytes()).symbol, [b'_', b'Z', b'T', b'V' | b'C', ..]) {
+                self.vtables.named.intern_hashed(name.bytes(), name.guid())?;
+            }
+        }
+        Ok(())
+    }
+
     /// The functions and then the vtables that have this GUID.
     pub(crate) fn names_with(&self, guid: Guid) -> Vec<Vec<u8>> {
         let names = self.functions.named.lookup(guid).chain(self.vtables.named.lookup(guid));
-        names.map(|name| name.bytes().to_vec()).collect()
+        let mut seen = HashSet::new();
+        names.filter(|&name| seen.insert(name)).map(|name| name.bytes().to_vec()).collect()
     }
 
     /// Keeps the `top` largest groups, or with 0 all.

@@ -6,6 +6,8 @@ pub(crate) mod demangle;
 mod guid;
 #[cfg(feature = "cli")]
 pub(crate) mod inventory;
+#[cfg(feature = "cli")]
+pub(crate) mod list;
 pub(crate) mod naming;
 mod pool;
 #[cfg(feature = "cli")]
@@ -17,4 +19,4 @@ pub use guid::Guid;
 pub use naming::{Delimiter, Linkage, Naming, canonical_name, name_variable, without_file_prefix};
 pub(crate) use pool::{ChunkNames, NamePool};
 pub use table::{Name, NameTable};
-pub(crate) use table::{NameBlock, NameId};
+pub(crate) use table::{NameBlock, NameId, check_name};

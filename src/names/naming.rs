@@ -153,9 +153,14 @@ pub(crate) fn split_name(name: &[u8]) -> NameParts<'_> {
 ///
 /// `.__uniq.N` stays, since it tells functions apart, and so does a bare `.N`.
 ///
+/// The result is not always the function's name in an earlier round. ThinLTO makes a static `h`
+/// external when another file needs it, and the context-sensitive round then names it `h.llvm.N`,
+/// without its file. That gives `h`, where the first round has `a.c;h`.
+///
 /// ```
 /// use pgokit::canonical_name;
-/// assert_eq!(canonical_name(b"a.c;f.llvm.8814"), b"a.c;f");
+/// assert_eq!(canonical_name(b"h.llvm.8814"), b"h");
+/// assert_eq!(canonical_name(b"a.c;f.cold.1"), b"a.c;f");
 /// assert_eq!(canonical_name(b"_ZL1fv.__uniq.52.llvm.8814"), b"_ZL1fv.__uniq.52");
 /// ```
 pub fn canonical_name(mut name: &[u8]) -> &[u8] {

@@ -5,9 +5,10 @@ use std::sync::{Arc, RwLock};
 use hashbrown::HashMap;
 
 use super::codec::Chunk;
-use super::table::NameBlock;
+use super::table::{NameBlock, TableMark};
 use super::{Guid, NameId, NameTable};
 use crate::base::error::Result;
+use crate::base::limits::with_room;
 use crate::base::parallel::{self, Unpoisoned};
 use crate::base::prefetch;
 
@@ -26,12 +27,29 @@ pub(crate) struct KnownName {
     pub(crate) id: NameId,
 }
 
-pub(crate) type ChunkNames = Arc<[KnownName]>;
+/// A `Vec` inside, because making an `Arc<[_]>` aborts when memory is short.
+pub(crate) type ChunkNames = Arc<Vec<KnownName>>;
 
 #[derive(Default)]
 struct ChunkCache {
-    by_bytes: HashMap<Box<[u8]>, ChunkNames>,
+    /// Each with the value that `entered` had before it.
+    by_bytes: HashMap<Box<[u8]>, (ChunkNames, u64)>,
     bytes: usize,
+    /// How many chunks have ever been entered.
+    entered: u64,
+}
+
+impl ChunkCache {
+    fn size_of(packed: &[u8], names: &ChunkNames) -> usize {
+        packed.len() + size_of_val(&names[..])
+    }
+}
+
+/// How much a pool held at some time.
+#[derive(Clone, Copy)]
+pub(crate) struct PoolMark {
+    table: TableMark,
+    chunks: u64,
 }
 
 #[derive(Default)]
@@ -52,6 +70,23 @@ impl NamePool {
 
     pub(crate) fn into_table(self) -> NameTable {
         self.table.into_inner().unpoisoned()
+    }
+
+    pub(crate) fn mark(&self) -> PoolMark {
+        let chunks = self.cache.as_ref().map_or(0, |cache| cache.read().unpoisoned().entered);
+        PoolMark { table: self.with_table(NameTable::mark), chunks }
+    }
+
+    /// Forgets the names and chunks that came since `mark`. Their ids must not be in use.
+    pub(crate) fn roll_back(&mut self, mark: PoolMark) {
+        self.table.get_mut().unpoisoned().roll_back(mark.table);
+        let cache = self.cache.as_mut().map(|cache| cache.get_mut().unpoisoned());
+        if let Some(cache) = cache.filter(|cache| cache.entered > mark.chunks) {
+            for (packed, (names, _)) in cache.by_bytes.extract_if(|_, it| it.1 >= mark.chunks) {
+                cache.bytes -= ChunkCache::size_of(&packed, &names);
+            }
+            cache.by_bytes.shrink_to(4 * cache.by_bytes.len());
+        }
     }
 
     pub(crate) fn intern(&self, name: &[u8]) -> Result<NameId> {
@@ -80,7 +115,7 @@ impl NamePool {
 
     fn intern_chunk(&self, chunk: Chunk<'_>) -> Result<ChunkNames> {
         let cached = |cache: &RwLock<ChunkCache>| {
-            cache.read().unpoisoned().by_bytes.get(chunk.packed).cloned()
+            cache.read().unpoisoned().by_bytes.get(chunk.packed).map(|(names, _)| names.clone())
         };
         if let Some(names) = self.cache.as_ref().and_then(cached) {
             return Ok(names);
@@ -89,22 +124,31 @@ impl NamePool {
         if let Some(cache) = &self.cache {
             let mut cache = cache.write().unpoisoned();
             if cache.bytes > CHUNK_CACHE_BYTES {
-                *cache = ChunkCache::default();
+                *cache = ChunkCache { entered: cache.entered, ..ChunkCache::default() };
             }
-            cache.bytes += chunk.packed.len() + size_of_val(&*names);
-            cache.by_bytes.insert(chunk.packed.into(), names.clone());
+            let number = cache.entered;
+            cache.entered += 1;
+            cache.bytes += ChunkCache::size_of(chunk.packed, &names);
+            cache.by_bytes.insert(chunk.packed.into(), (names.clone(), number));
         }
         Ok(names)
     }
 
     /// A block whose names are all new moves into the table as it is.
     fn intern_block(&self, block: NameBlock) -> Result<Vec<KnownName>> {
+        let mut known = with_room(block.len(), "names")?;
         if self.with_table(|table| table.has_any(&block.guids)) {
-            return self.intern_all(&block.iter().collect::<Vec<_>>());
+            // In parts, because a few compressed bytes can hold millions of names.
+            let mut names = block.iter();
+            while names.len() > 0 {
+                known.extend(self.intern_all(&Vec::from_iter(names.by_ref().take(8 * BATCH)))?);
+            }
+            return Ok(known);
         }
-        let guids = block.guids.clone();
+        known.extend(block.guids.iter().map(|&guid| KnownName { guid, id: NameId::PENDING }));
         let ids = self.table.write().unpoisoned().intern_block(block)?;
-        Ok(guids.into_iter().zip(ids).map(|(guid, id)| KnownName { guid, id }).collect())
+        known.iter_mut().zip(ids).for_each(|(name, id)| name.id = id);
+        Ok(known)
     }
 
     /// Interns names whose GUIDs are right. Only the new ones are copied, and outside the lock.

@@ -10,19 +10,34 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Guid;
 use crate::base::error::{Error, Result, quoted};
-use crate::base::limits::{index32, reserve};
+use crate::base::limits::{index32, reserve, with_room};
 use crate::base::prefetch;
 
 /// The byte between two names in the packed form.
 pub(super) const SEPARATOR: u8 = 0x01;
 
-/// A name in a table or profile, with its GUID.
+/// Refuses a name that the packed form cannot hold.
+pub(crate) fn check_name(name: &[u8]) -> Result<()> {
+    if name.is_empty() {
+        return Err(Error::invalid_input("a name cannot be empty"));
+    }
+    if name.contains(&SEPARATOR) {
+        let cause = format!("{} holds byte 0x01, which separates names", quoted(name));
+        return Err(Error::invalid_input(cause)
+            .help("leave out the leading 0x01 of an asm label, as the compiler does"));
+    }
+    Ok(())
+}
+
+/// A name in a table or profile, with its GUID. It prints as it is stored, with U+FFFD for bytes
+/// that are not UTF-8.
 ///
 /// ```
 /// let table = pgokit::NameTable::decode(b"\x04\x00main")?;
 /// let name = table.iter().next().unwrap();
 /// assert_eq!(name.bytes(), b"main");
 /// assert_eq!(name.guid(), pgokit::Guid::of(b"main"));
+/// assert_eq!(format!("{name:>6}"), "  main");
 /// # Ok::<(), pgokit::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,6 +55,12 @@ impl<'a> Name<'a> {
     /// The name's GUID.
     pub fn guid(&self) -> Guid {
         self.guid
+    }
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(self.bytes))
     }
 }
 
@@ -109,14 +130,7 @@ impl NameTable {
     /// # Errors
     /// If the name is empty or holds byte 0x01, which separates names in the packed form.
     pub fn push(&mut self, name: &[u8]) -> Result<Guid, Error> {
-        if name.is_empty() {
-            return Err(Error::invalid_input("a name cannot be empty"));
-        }
-        if name.contains(&SEPARATOR) {
-            let cause = format!("{} holds byte 0x01, which separates names", quoted(name));
-            return Err(Error::invalid_input(cause)
-                .help("leave out the leading 0x01 of an asm label, as the compiler does"));
-        }
+        check_name(name)?;
         let guid = Guid::of(name);
         let span = self.store(name, guid)?;
         self.append(span)?;
@@ -234,26 +248,50 @@ impl NameTable {
 
     /// Interns every name of a block, and keeps all of its bytes.
     pub(super) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
+        let mut ids = with_room(block.len(), "names")?;
         self.reserve(block.len());
-        let spans = self.adopt(block)?;
-        let intern = |span| {
+        for span in self.adopt(block)? {
             let first = self.append(span)?;
             if first.index() + 1 < self.len() {
                 self.spans.pop();
             }
-            Ok(first)
-        };
-        spans.map(intern).collect()
+            ids.push(first);
+        }
+        Ok(ids)
     }
 
     /// Appends every name of a block, duplicates too.
     pub(crate) fn push_block(&mut self, block: NameBlock) -> Result<()> {
+        self.reserve_spans(block.len())?;
         self.adopt(block)?.try_for_each(|span| self.append(span).map(drop))
     }
 
-    #[cfg(feature = "cli")]
+    pub(super) fn mark(&self) -> TableMark {
+        let last_block_size = self.blocks.last().map_or(0, Vec::len);
+        TableMark { names: self.len(), blocks: self.blocks.len(), last_block_size }
+    }
+
+    /// Forgets the names that were interned since `mark`, and frees their memory.
+    pub(super) fn roll_back(&mut self, mark: TableMark) {
+        if let Some(index) = self.index.get_mut() {
+            index.truncate(mark.names, &self.spans);
+        }
+        self.spans.truncate(mark.names);
+        self.blocks.truncate(mark.blocks);
+        if let Some(last) = self.blocks.last_mut() {
+            last.truncate(mark.last_block_size);
+        }
+        // Some spare room stays, so that a row of small refusals does not copy the table each time.
+        let room = 4 * mark.names;
+        self.spans.shrink_to(room);
+        self.blocks.shrink_to(4 * mark.blocks);
+        if let Some(index) = self.index.get_mut() {
+            index.shrink_to(room, &self.spans);
+        }
+    }
+
     pub(crate) fn reserve_spans(&mut self, names: usize) -> Result<()> {
-        crate::base::limits::reserve(&mut self.spans, names, "names")
+        reserve(&mut self.spans, names, "names")
     }
 
     /// Frees the index. The next look-up builds it again.
@@ -262,12 +300,12 @@ impl NameTable {
         self.index.take();
     }
 
-    /// Also builds the index.
+    /// Makes room if memory allows, since the names may turn out to repeat. Also builds the index.
     pub(crate) fn reserve(&mut self, names: usize) {
-        self.spans.reserve(names);
+        let _ = self.spans.try_reserve(names);
         self.index();
         if let Some(index) = self.index.get_mut() {
-            index.reserve(names, &self.spans);
+            let _ = index.reserve(names, &self.spans);
         }
     }
 
@@ -281,7 +319,7 @@ impl NameTable {
     fn store(&mut self, name: &[u8], guid: Guid) -> Result<NameSpan> {
         const BLOCK_SIZE: usize = 64 << 10;
         if self.blocks.last().is_none_or(|last| last.capacity() - last.len() < name.len()) {
-            self.blocks.push(Vec::with_capacity(name.len().max(BLOCK_SIZE)));
+            self.blocks.push(with_room(name.len().max(BLOCK_SIZE), "names")?);
         }
         let block = index32(self.blocks.len() - 1, "name chunks")?;
         let bytes = &mut self.blocks[block as usize];
@@ -294,9 +332,14 @@ impl NameTable {
     #[inline]
     fn append(&mut self, span: NameSpan) -> Result<NameId> {
         let id = NameId(index32(self.len(), "names")?);
+        reserve(&mut self.spans, 1, "names")?;
+        let Some(index) = self.index.get_mut() else {
+            self.spans.push(span);
+            return Ok(id);
+        };
+        index.reserve(1, &self.spans)?;
         self.spans.push(span);
-        let enter = |index| Self::enter(index, id, &self.blocks, &self.spans);
-        Ok(self.index.get_mut().map_or(id, enter))
+        Ok(Self::enter(index, id, &self.blocks, &self.spans))
     }
 
     /// Returns the first occurrence of the name.
@@ -314,13 +357,22 @@ impl NameTable {
     fn index(&self) -> &GuidIndex {
         self.index.get_or_init(|| {
             let mut index = GuidIndex::default();
-            index.reserve(self.len(), &self.spans);
+            // Without the room, the index grows only as far as the distinct names need.
+            let _ = index.reserve(self.len(), &self.spans);
             for id in self.ids() {
                 Self::enter(&mut index, id, &self.blocks, &self.spans);
             }
             index
         })
     }
+}
+
+/// How much a table held at some time.
+#[derive(Clone, Copy)]
+pub(super) struct TableMark {
+    names: usize,
+    blocks: usize,
+    last_block_size: usize,
 }
 
 impl fmt::Debug for NameTable {
@@ -341,7 +393,7 @@ impl NameBlock {
     /// From the plain payload of a chunk.
     pub(super) fn split(bytes: Vec<u8>) -> Result<NameBlock> {
         index32(bytes.len(), "bytes in one name chunk")?;
-        let mut ranges = Vec::with_capacity(bytes.len() / 64);
+        let mut ranges = with_room(memchr::memchr_iter(SEPARATOR, &bytes).count() + 1, "names")?;
         let mut start = 0;
         for end in memchr::memchr_iter(SEPARATOR, &bytes).chain([bytes.len()]) {
             if start == end {
@@ -351,11 +403,14 @@ impl NameBlock {
             start = end + 1;
         }
         let block = NameBlock { bytes, ranges, guids: Vec::new() };
-        Ok(NameBlock { guids: block.hash(), ..block })
+        Ok(NameBlock { guids: block.hash()?, ..block })
     }
 
-    fn hash(&self) -> Vec<Guid> {
-        Guid::tabulate(self.ranges.len(), &|at| self.name(at))
+    fn hash(&self) -> Result<Vec<Guid>> {
+        let mut guids = with_room(self.ranges.len(), "names")?;
+        guids.resize(self.ranges.len(), Guid::from(0));
+        Guid::fill(&mut guids, &|at| self.name(at));
+        Ok(guids)
     }
 
     #[inline]
@@ -369,9 +424,8 @@ impl NameBlock {
         let (count, size) =
             names.clone().fold((0, 0), |(count, size), (_, name)| (count + 1, size + name.len()));
         index32(size, "bytes in one name chunk")?;
-        let (ranges, guids) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        let mut block = NameBlock { bytes: Vec::new(), ranges, guids };
-        reserve(&mut block.bytes, size, "names")?;
+        let (ranges, guids) = (with_room(count, "names")?, with_room(count, "names")?);
+        let mut block = NameBlock { bytes: with_room(size, "names")?, ranges, guids };
         for (guid, name) in names {
             let start = block.bytes.len() as u32;
             block.bytes.extend_from_slice(name);
@@ -383,7 +437,7 @@ impl NameBlock {
 
     #[cfg(feature = "cli")]
     pub(crate) fn are_guids_right(&self) -> bool {
-        self.hash() == self.guids
+        self.hash().is_ok_and(|guids| guids == self.guids)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -408,8 +462,29 @@ struct GuidIndex {
 
 // `spans` always belong to the table that owns the index.
 impl GuidIndex {
-    fn reserve(&mut self, additional: usize, spans: &[NameSpan]) {
-        self.first.reserve(additional, |id| self.hasher.hash_one(guid_of(id, spans)));
+    #[inline]
+    fn reserve(&mut self, additional: usize, spans: &[NameSpan]) -> Result<()> {
+        let hash = |id: &NameId| self.hasher.hash_one(guid_of(id, spans));
+        let refusal = |_| Error::too_large("not enough memory for the index of names");
+        self.first.try_reserve(additional, hash).map_err(refusal)
+    }
+
+    /// Removes the names from the position `kept` on.
+    fn truncate(&mut self, kept: usize, spans: &[NameSpan]) {
+        for (at, span) in spans.iter().enumerate().skip(kept) {
+            let hash = self.hasher.hash_one(span.guid);
+            if let Ok(entry) = self.first.find_entry(hash, |id| id.index() == at) {
+                entry.remove();
+            }
+        }
+        self.colliding.retain(|_, names| {
+            names.retain(|_, id| id.index() < kept);
+            !names.is_empty()
+        });
+    }
+
+    fn shrink_to(&mut self, room: usize, spans: &[NameSpan]) {
+        self.first.shrink_to(room, |id| self.hasher.hash_one(guid_of(id, spans)));
     }
 
     #[inline]
@@ -461,6 +536,23 @@ mod tests {
         let found: Vec<_> = table.lookup(guid).map(|name| name.bytes()).collect();
         assert_eq!(found, [b"a", b"b", b"c"]);
         assert_eq!(table.collisions().collect::<Vec<_>>(), [guid]);
+    }
+
+    #[test]
+    fn rolling_back_forgets_only_the_later_names() {
+        let guid = Guid::from(7);
+        let mut table = NameTable::default();
+        let kept = table.intern_hashed(b"kept", guid).unwrap();
+        let mark = table.mark();
+        table.intern_hashed(b"rival", guid).unwrap();
+        (0..20_000).for_each(|at| drop(table.intern(format!("name{at}").as_bytes())));
+        table.roll_back(mark);
+        assert_eq!((table.len(), table.collisions().count()), (1, 0));
+        assert_eq!(table.lookup(Guid::of(b"name0")).count(), 0);
+        assert_eq!((table.blocks.len(), table.blocks[0].len()), (1, 4));
+        assert!(table.spans.capacity() < 10 && table.index().first.capacity() < 10);
+        assert_eq!(table.find(b"kept", guid), Some(kept));
+        assert_eq!(table.intern(b"name9").unwrap().index(), 1);
     }
 
     #[test]

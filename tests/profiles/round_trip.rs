@@ -33,6 +33,7 @@ fn functions_of(profile: &Profile) -> Functions {
 /// Call and vtable values are replaced by GUIDs that the text form can name.
 fn build(functions: &Functions) -> Profile {
     let mut builder = ProfileBuilder::new(Instrumentation::Ir);
+    builder.set_mode(pgokit::Mode::ContextSensitive).unwrap();
     let vtable = builder.add_vtable(b"_ZTV1A").unwrap();
     for ((name, hash), (counters, bitmap, sites)) in functions {
         builder.add_function(name, (*hash).into(), counters).unwrap();
@@ -116,8 +117,7 @@ fn raw_files_of_every_version_width_and_byte_order() {
 #[test]
 fn names_that_text_cannot_hold_are_refused() {
     let raw_magic = b"\x81rforpl\xff";
-    for name in [&b"two\nlines"[..], b" indented", b"#comment", b"** External Symbol **", raw_magic]
-    {
+    for name in [&b"two\nlines"[..], b" indented", b"#comment", raw_magic] {
         let mut builder = ProfileBuilder::new(Instrumentation::FrontEnd);
         builder.add_function(name, 1.into(), &[1]).unwrap();
         let (profile, mut out) = (builder.finish().0, Vec::new());

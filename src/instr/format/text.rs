@@ -14,7 +14,7 @@ use crate::instr::version::Flags;
 use crate::names::{Guid, NamePool};
 
 /// Stands for a call target or vtable whose name the profile lacks.
-const UNKNOWN_TARGET: &[u8] = b"** External Symbol **";
+pub(crate) const UNKNOWN_TARGET: &[u8] = b"** External Symbol **";
 /// Follows each name, and so tells a name such as `42` or `$1` from the end of the record before.
 const HASH_COMMENT: &str = "# Func Hash:";
 
@@ -34,11 +34,24 @@ pub(super) fn read(bytes: &[u8], reader: &Reader<'_>, contents: &mut Contents) -
         let row = parser.contents.records.len();
         parser.record(name.line).map_err(|error| {
             parser.contents.records.truncate(row);
+            if error.kind() == ErrorKind::Truncated && !has_begun_a_profile(bytes) {
+                let cause = format!("not a profile: no record follows {}", quoted(name.line.text));
+                return name.line.locate(Error::malformed(cause));
+            }
             let error = error.within(&format!("function {}", quoted(name.line.text)));
             error.help("a record is a name, a function hash, the number of counters and the counters, a line each")
         })?;
     }
     Ok(())
+}
+
+/// Whether text that ends early is a cut profile. A line or two of anything else, such as a log,
+/// also passes for the start of a record.
+fn has_begun_a_profile(bytes: &[u8]) -> bool {
+    let is_mark =
+        |line: Line<'_>| line.text.starts_with(b":") || line.text == HASH_COMMENT.as_bytes();
+    let mut lines = lines::lines(bytes);
+    lines.clone().filter(|line| !line.is_comment()).nth(2).is_some() || lines.any(is_mark)
 }
 
 /// A line that is no comment.
@@ -263,7 +276,7 @@ pub(super) fn write(selection: &Selection<'_>, flags: Flags, out: &mut dyn Write
         writeln!(out)?;
     }
     for data in selection.records() {
-        write_record(Record::new(table, data), name_of, &mut out)?;
+        write_record(Record::new(selection.profile, data), name_of, &mut out)?;
     }
     Ok(out.flush()?)
 }

@@ -38,12 +38,12 @@ pub struct WriteOptions {
     target: Target,
     is_sparse: bool,
     is_lossy: bool,
-    keeps_vtable_names: bool,
+    keeps_vtable_names: Option<bool>,
 }
 
 impl WriteOptions {
     fn new(target: Target) -> WriteOptions {
-        WriteOptions { target, is_sparse: false, is_lossy: false, keeps_vtable_names: false }
+        WriteOptions { target, is_sparse: false, is_lossy: false, keeps_vtable_names: None }
     }
 
     /// The indexed form, in a version that the compiler behind the profile's inputs reads.
@@ -82,10 +82,11 @@ impl WriteOptions {
         WriteOptions { is_lossy, ..self }
     }
 
-    /// Writes the names of vtables. Compilers need only the GUIDs, so by default they are left out.
+    /// Whether to write the names of vtables. Compilers need only the GUIDs, so by default the
+    /// names are left out if all came from raw files, as llvm-profdata does, and otherwise kept.
     #[must_use]
     pub fn vtable_names(self, keeps_vtable_names: bool) -> WriteOptions {
-        WriteOptions { keeps_vtable_names, ..self }
+        WriteOptions { keeps_vtable_names: Some(keeps_vtable_names), ..self }
     }
 }
 
@@ -126,7 +127,9 @@ impl Profile {
     }
 
     fn write_to(&self, out: &mut dyn Write, options: &WriteOptions) -> Result<Vec<Warning>> {
-        let selection = Selection::new(self, options.is_sparse, options.keeps_vtable_names);
+        let by_default = self.contents.has_given_vtables || !self.is_from_raw_files();
+        let keeps_vtable_names = options.keeps_vtable_names.unwrap_or(by_default);
+        let selection = Selection::new(self, options.is_sparse, keeps_vtable_names);
         let needs = Needs::of(&selection);
         let requested = match options.target {
             Target::Text => return self.write_text(&selection, &needs, out),

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-pub use self::builder::{Instrumentation, ProfileBuilder};
+pub use self::builder::ProfileBuilder;
 use self::shape::{Shape, Shapes};
 #[cfg(feature = "cli")]
 pub(crate) use self::threads::{FileId, Source, Stamp};
@@ -37,7 +37,7 @@ use crate::names::{NameId, NamePool};
 ///
 /// ```
 /// use std::num::NonZeroU64;
-/// let mut merger = pgokit::Merger::default();
+/// let mut merger = pgokit::Merger::new();
 /// merger.add(b"main\n42\n1\n10\n", NonZeroU64::MIN)?;
 /// merger.add(b"main\n42\n1\n1\n", NonZeroU64::new(5).unwrap())?;
 /// let (profile, warnings) = merger.finish();
@@ -85,11 +85,16 @@ struct Decoded {
 
 impl Default for Merger {
     fn default() -> Merger {
-        Merger::with_settings(Settings::default())
+        Merger::new()
     }
 }
 
 impl Merger {
+    /// A merger with no inputs.
+    pub fn new() -> Merger {
+        Merger::with_settings(Settings::default())
+    }
+
     /// A merger that reads its inputs under other limits than the default ones.
     pub fn with_limits(limits: Limits) -> Merger {
         Merger::with_settings(Settings { limits, ..Settings::default() })
@@ -109,10 +114,50 @@ impl Merger {
     /// If the file is damaged, or cannot be combined with the earlier ones. Nothing of it has then
     /// been added, and the merger can go on.
     pub fn add(&mut self, bytes: &[u8], weight: NonZeroU64) -> Result<(), Error> {
-        let input = self.offered;
+        self.offer(|merger, input| {
+            let prepared = merger.shared.prepare(bytes, weight, 0)?;
+            merger.total.commit(input, prepared, &merger.shared)
+        })
+    }
+
+    /// Like [`add`](Merger::add), for a profile that was parsed, built or edited.
+    ///
+    /// ```
+    /// use std::num::NonZeroU64;
+    /// let run = pgokit::Profile::parse(b"main\n42\n1\n10\n")?;
+    /// let mut merger = pgokit::Merger::new();
+    /// merger.add_profile(&run, NonZeroU64::new(3).unwrap())?;
+    /// assert_eq!(merger.finish().0.records().next().unwrap().counters(), [30]);
+    /// # Ok::<(), pgokit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the profile cannot be combined with the earlier inputs. Nothing of it has then been added.
+    pub fn add_profile(&mut self, profile: &Profile, weight: NonZeroU64) -> Result<(), Error> {
+        self.offer(|merger, input| {
+            let mut contents = profile.contents.without_records();
+            let names = profile.records().map(|record| record.name());
+            let names = Vec::from_iter(names.map(|name| (name.guid(), name.bytes())));
+            let names = merger.shared.pool.intern_all(&names)?;
+            for (record, name) in profile.contents.records.iter().zip(names) {
+                contents.records.push_copy(name.id, record)?;
+            }
+            // As in `add`, the weight applies to the traces of runs, but not to those of an index.
+            if profile.is_from_raw_files() {
+                for trace in &mut contents.traces {
+                    trace.weight = trace.weight.saturating_mul(weight.get());
+                }
+            }
+            merger.total.add(Some(input), contents, weight)?;
+            merger.total.commit(input, Prepared::Summed, &merger.shared)
+        })
+    }
+
+    /// Numbers the next input, and forgets its names if `add` refuses it.
+    fn offer(&mut self, add: impl FnOnce(&mut Merger, usize) -> Result<()>) -> Result<()> {
+        let (input, mark) = (self.offered, self.shared.pool.mark());
         self.offered += 1;
-        let prepared = self.shared.prepare(bytes, weight, 0)?;
-        self.total.commit(input, prepared, &self.shared)
+        add(self, input).inspect_err(|_| self.shared.pool.roll_back(mark))
     }
 
     /// The sum of all inputs, and what their user should know.
@@ -226,8 +271,7 @@ impl Shared {
 }
 
 impl Profile {
-    /// Reads a raw, indexed or text profile, as a [`Merger`] with this one input does. Use one to
-    /// see the warnings, or to set [`Limits`].
+    /// Reads a raw, indexed or text profile. Records that repeat in it are summed, as in a merge.
     ///
     /// # Errors
     /// If the file is damaged, or has an unknown version.
@@ -235,7 +279,16 @@ impl Profile {
         Profile::parse_with(bytes, &Limits::default()).map(|(profile, _)| profile)
     }
 
-    pub(crate) fn parse_with(bytes: &[u8], limits: &Limits) -> Result<(Profile, Vec<Warning>)> {
+    /// Like [`parse`](Profile::parse), under other limits and with the warnings.
+    ///
+    /// ```
+    /// use pgokit::{ErrorKind, Limits, Profile};
+    /// let file = std::fs::read("testdata/llvm-22/ir.profraw")?;
+    /// let refused = Profile::parse_with(&file, &Limits::default().max_inflated_bytes(8));
+    /// assert_eq!(refused.unwrap_err().kind(), ErrorKind::LimitExceeded);
+    /// # Ok::<(), pgokit::Error>(())
+    /// ```
+    pub fn parse_with(bytes: &[u8], limits: &Limits) -> Result<(Profile, Vec<Warning>), Error> {
         let mut merger = Merger::with_settings(Settings {
             limits: limits.clone(),
             is_single_input: true,

@@ -331,6 +331,8 @@ fn add_each<T>(totals: &mut [u64], items: &[T], count: impl Fn(&T) -> u64) {
 /// Past either of these, the oldest shapes are folded into the total early.
 const MAX_BYTES: usize = 512 << 20;
 const MAX_SHAPES: usize = 256;
+/// Past this many programs, those met only once are forgotten.
+const MAX_MET: usize = 1 << 16;
 
 struct CachedShape {
     shape: Shape,
@@ -376,6 +378,10 @@ impl Shapes {
     pub(super) fn is_worth_keeping(&self, segment: &Segment<'_>) -> bool {
         Signature::of(segment).is_some_and(|signature| {
             let mut met = self.met.lock().unpoisoned();
+            // Refused inputs leave digests too, and a merger may live long.
+            if met.len() == MAX_MET {
+                met.clear();
+            }
             let digest = met.hasher().hash_one(signature);
             !met.insert(digest)
         })

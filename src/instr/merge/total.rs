@@ -18,6 +18,7 @@ pub(super) struct Total {
     traces: Reservoir,
     origins: BTreeSet<Origin>,
     vtables: BTreeSet<Vec<u8>>,
+    has_given_vtables: bool,
     binary_ids: BTreeSet<Vec<u8>>,
     inputs: usize,
     empty_inputs: usize,
@@ -34,6 +35,7 @@ impl Total {
             traces: Reservoir::new(trace_limits),
             origins: BTreeSet::new(),
             vtables: BTreeSet::new(),
+            has_given_vtables: false,
             binary_ids: BTreeSet::new(),
             inputs: 0,
             empty_inputs: 0,
@@ -92,6 +94,7 @@ impl Total {
         self.traces.add(contents.traces, contents.traces_seen);
         self.origins.extend(contents.origins);
         self.vtables.extend(contents.vtables.iter().map(|name| name.bytes().to_vec()));
+        self.has_given_vtables |= contents.has_given_vtables;
         self.binary_ids.extend(contents.binary_ids);
         Ok(())
     }
@@ -136,6 +139,7 @@ impl Total {
             origins: self.origins,
             records,
             vtables,
+            has_given_vtables: self.has_given_vtables,
             traces,
             traces_seen,
             binary_ids,

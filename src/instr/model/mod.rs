@@ -1,10 +1,12 @@
 //! An instrumentation profile in memory.
 
+pub(crate) mod facts;
 mod records;
 mod sort;
 pub(crate) mod summary;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 pub use self::records::{FunctionHash, Record, ValueCount, ValueKind};
 pub(crate) use self::records::{MAX_COUNT, Pseudo, RecordData, Records};
@@ -33,10 +35,25 @@ pub(crate) struct Contents {
     pub(crate) origins: BTreeSet<Origin>,
     pub(crate) records: Records,
     pub(crate) vtables: NameTable,
+    /// Whether a builder was handed some of `vtables`.
+    pub(crate) has_given_vtables: bool,
     pub(crate) traces: Vec<Trace>,
     /// How many traces `traces` is a sample of.
     pub(crate) traces_seen: u64,
     pub(crate) binary_ids: Vec<Vec<u8>>,
+}
+
+impl Contents {
+    pub(crate) fn without_records(&self) -> Contents {
+        Contents {
+            origins: self.origins.clone(),
+            records: Records::default(),
+            vtables: self.vtables.clone(),
+            traces: self.traces.clone(),
+            binary_ids: self.binary_ids.clone(),
+            ..*self
+        }
+    }
 }
 
 /// The order of a profile's records. Users only get profiles that are `ByName`.
@@ -79,13 +96,45 @@ impl Profile {
 
     /// The records of the names with this GUID.
     pub fn lookup(&self, guid: Guid) -> impl Iterator<Item = Record<'_>> {
+        self.names.lookup(guid).flat_map(|name| self.lookup_name(name.bytes()))
+    }
+
+    /// The records with this PGO name, by function hash. [`Naming`](crate::Naming) gives the name
+    /// of a local function.
+    ///
+    /// ```
+    /// let profile = pgokit::Profile::parse(b":ir\nmain\n42\n1\n10\na.c;f\n7\n1\n3\n")?;
+    /// assert_eq!(profile.lookup_name(b"a.c;f").next().unwrap().counters(), [3]);
+    /// assert_eq!(profile.lookup_name(b"f").count(), 0);
+    /// # Ok::<(), pgokit::Error>(())
+    /// ```
+    pub fn lookup_name<'a>(&'a self, name: &[u8]) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        self.rows_named(name).map(|row| self.record(row))
+    }
+
+    pub(crate) fn rows_named(&self, name: &[u8]) -> Range<usize> {
         assert!(self.order == Order::ByName, "only a sorted profile can be searched");
-        self.names.lookup(guid).flat_map(|name| {
-            let records = &self.contents.records;
-            let first = records.partition_point(|id| self.names.bytes(id) < name.bytes());
-            let rest = (first..records.len()).map(|row| self.record(row));
-            rest.take_while(move |record| record.name() == name)
-        })
+        let records = &self.contents.records;
+        let first = records.partition_point(|id| self.names.bytes(id) < name);
+        let is_named = |&row: &usize| self.names.bytes(records.key(row).0) == name;
+        first..first + (first..records.len()).take_while(is_named).count()
+    }
+
+    /// Drops the records for which `keep` is false, asking once for each in order.
+    ///
+    /// All else stays, so a compiler gives the other functions the same weights as before. Value
+    /// sites and traces still hold the GUID of a dropped function. The [`summary`](Profile::summary)
+    /// follows the records, so what counts as hot may change.
+    ///
+    /// ```
+    /// let mut profile = pgokit::Profile::parse(b":ir\nmain\n42\n1\n10\ntest_main\n7\n1\n3\n")?;
+    /// profile.retain(|record| !record.name().bytes().starts_with(b"test_"));
+    /// assert_eq!(profile.records().len(), 1);
+    /// # Ok::<(), pgokit::Error>(())
+    /// ```
+    pub fn retain(&mut self, keep: impl FnMut(Record<'_>) -> bool) {
+        let mut verdicts = Vec::from_iter(self.records().map(keep)).into_iter();
+        self.contents.records.retain(|_| verdicts.next() == Some(true));
     }
 
     /// The names of the vtables that [`ValueKind::Vtable`] sites refer to, if the inputs had them.
@@ -95,7 +144,7 @@ impl Profile {
 
     #[inline]
     pub(crate) fn record(&self, row: usize) -> Record<'_> {
-        Record::new(&self.names, self.contents.records.get(row))
+        Record::new(self, self.contents.records.get(row))
     }
 
     /// The function or vtable with this GUID, among all names that came with the profile.
@@ -111,6 +160,12 @@ impl Profile {
     pub(crate) fn sorted(mut self) -> Profile {
         self.contents.records.sort(&self.names);
         Profile { order: Order::ByName, ..self }
+    }
+
+    /// Whether all of the profile was read from raw files.
+    pub(crate) fn is_from_raw_files(&self) -> bool {
+        let origins = &self.contents.origins;
+        !origins.is_empty() && origins.iter().all(|origin| matches!(origin, Origin::Raw(_)))
     }
 
     pub(crate) fn flags(&self) -> Flags {

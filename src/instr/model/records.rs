@@ -3,10 +3,12 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::Profile;
 use crate::base::error::Result;
 use crate::base::limits::{index32, reserve};
 use crate::base::prefetch;
-use crate::names::{Name, NameId, NameTable};
+use crate::instr::version::Flags;
+use crate::names::{Name, NameId};
 
 /// Sums stop here, because the two values above it are pseudo counts.
 pub(crate) const MAX_COUNT: u64 = u64::MAX - 2;
@@ -90,6 +92,8 @@ impl ValueKind {
 /// assert_eq!((Guid::from(calls.value()), calls.count()), (Guid::of(b"callee"), 10));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// The C interface lends sites without a copy.
+#[repr(C)]
 pub struct ValueCount {
     pub(crate) value: u64,
     pub(crate) count: u64,
@@ -190,25 +194,37 @@ impl<'a> RecordData<'a> {
 /// ```
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    names: &'a NameTable,
+    pub(crate) profile: &'a Profile,
     pub(crate) data: RecordData<'a>,
 }
 
 impl<'a> Record<'a> {
     #[inline]
-    pub(crate) fn new(names: &'a NameTable, data: RecordData<'a>) -> Record<'a> {
-        Record { names, data }
+    pub(crate) fn new(profile: &'a Profile, data: RecordData<'a>) -> Record<'a> {
+        Record { profile, data }
     }
 
     /// The function's PGO name.
     #[inline]
     pub fn name(&self) -> Name<'a> {
-        self.names.get(self.data.name)
+        self.profile.names.get(self.data.name)
     }
 
     /// The digest of the control flow that the counters belong to.
     pub fn function_hash(&self) -> FunctionHash {
         self.data.hash
+    }
+
+    /// Whether the record comes from the round after inlining, which bit 60 of the function hash
+    /// marks in an IR profile.
+    ///
+    /// ```
+    /// let profile = pgokit::Profile::parse(b":csir\nf\n7\n1\n10\nf\n0x1000000000000007\n1\n9\n")?;
+    /// assert!(profile.records().map(|record| record.is_context_sensitive()).eq([false, true]));
+    /// # Ok::<(), pgokit::Error>(())
+    /// ```
+    pub fn is_context_sensitive(&self) -> bool {
+        self.profile.flags().has(Flags::IR) && self.data.hash.is_context_sensitive()
     }
 
     /// The counters, at least one. A first counter of `u64::MAX` or `u64::MAX - 1` is no count,
@@ -377,6 +393,10 @@ impl Records {
             self.last_extra().bitmap = Span::append(&mut self.bytes, bytes, "bitmap bytes")?;
         }
         Ok(())
+    }
+
+    pub(crate) fn detach_bitmap(&mut self) {
+        self.last_extra().bitmap = Span::default();
     }
 
     pub(crate) fn attach_uniformity(&mut self, bytes: &[u8]) -> Result<()> {

@@ -11,12 +11,36 @@ pub(crate) const DEFAULT_CUTOFFS: [u32; 16] = [
 /// The cutoff whose minimum count is the threshold for "hot".
 pub(crate) const HOT_CUTOFF: u32 = 990_000;
 
-/// The `counters` largest counters, all at least `min_count`, reach `cutoff` of the total.
+/// The largest counters of a profile that together reach some share of its total count.
+///
+/// ```
+/// let summary = pgokit::Profile::parse(b":ir\nf\n1\n3\n60\n30\n10\n")?.summary();
+/// let cutoff = summary.cutoffs().iter().find(|it| it.parts_per_million() == 900_000).unwrap();
+/// assert_eq!((cutoff.counters(), cutoff.min_count()), (2, 30));
+/// # Ok::<(), pgokit::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cutoff {
+pub struct Cutoff {
     pub(crate) cutoff: u64,
     pub(crate) min_count: u64,
     pub(crate) counters: u64,
+}
+
+impl Cutoff {
+    /// The share of the total count.
+    pub fn parts_per_million(&self) -> u64 {
+        self.cutoff
+    }
+
+    /// The least count among those counters.
+    pub fn min_count(&self) -> u64 {
+        self.min_count
+    }
+
+    /// How many counters it takes.
+    pub fn counters(&self) -> u64 {
+        self.counters
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::Options;
 use super::selection::{Selection, max_count};
 use crate::base::bytes::hex;
+use crate::instr::model::facts::Mode;
 use crate::instr::model::summary::Summary;
 use crate::instr::model::{Origin, Profile, Pseudo, Record, ValueKind};
-use crate::instr::version::Flags;
 use crate::names::Guid;
 use crate::report::write_json;
 
@@ -96,15 +96,6 @@ struct RankedJson<'a> {
     max_count: u64,
 }
 
-const MODES: [(Flags, &str); 6] = [
-    (Flags::CONTEXT_SENSITIVE, "context_sensitive"),
-    (Flags::ENTRY_FIRST, "entry_first"),
-    (Flags::LOOP_ENTRIES, "loop_entries"),
-    (Flags::SINGLE_BYTE, "single_byte"),
-    (Flags::FUNCTION_ENTRY_ONLY, "function_entry"),
-    (Flags::TEMPORAL, "temporal"),
-];
-
 pub(crate) fn json(
     options: &Options,
     selection: &Selection<'_>,
@@ -135,7 +126,11 @@ pub(crate) fn json(
         format,
         version,
         instrumentation: if selection.is_ir() { "ir" } else { "front_end" },
-        modes: MODES.iter().filter(|mode| profile.flags().has(mode.0)).map(|mode| mode.1).collect(),
+        modes: Mode::ALL
+            .into_iter()
+            .filter(|&mode| profile.has_mode(mode))
+            .map(Mode::name)
+            .collect(),
         summary: SummaryJson::of(summary),
         binary_ids: profile.contents.binary_ids.iter().map(|id| hex(id)).collect(),
         functions: selection
