@@ -271,7 +271,8 @@ impl Args {
         }
         let InputArgs { paths, weighted_input, input_files, dump_input_file_list } = &self.inputs;
         let plain = paths.iter().cloned().chain(self.rest.iter().map(PathBuf::from));
-        let inputs = inputs::list(host, plain, weighted_input, input_files)?;
+        let mut inputs = inputs::list(host, plain, weighted_input, input_files)?;
+        inputs::drop_found_output(&mut inputs, &output, self.form.lossy || *dump_input_file_list)?;
         if *dump_input_file_list {
             host.stdout()?.write(|out| inputs::dump(&inputs, out))?;
         } else if self.sample.sample {
@@ -321,6 +322,7 @@ impl Args {
             threads: self.threads(),
             failure_mode: self.failure_mode,
             is_salvaging: instr.salvage,
+            is_lossy: self.form.lossy,
             traces: TraceLimits {
                 max_traces: instr
                     .temporal_profile_trace_reservoir_size

@@ -21,6 +21,7 @@ pub(super) enum Role {
 #[derive(Default)]
 pub(super) struct Files {
     kept: HashSet<FileId>,
+    rewritable: HashSet<FileId>,
     /// The outputs that exist already.
     outputs: Vec<(FileId, PathBuf)>,
     has_read_stdin: bool,
@@ -29,6 +30,7 @@ pub(super) struct Files {
 impl Files {
     pub(super) fn add_input(&mut self, file: FileId, role: Role) -> Result<()> {
         if role == Role::Rewritable {
+            self.rewritable.insert(file);
             return Ok(());
         }
         self.kept.insert(file);
@@ -38,6 +40,10 @@ impl Files {
     pub(super) fn add_output(&mut self, file: FileId, path: &Path) -> Result<()> {
         self.outputs.push((file, path.to_owned()));
         if self.kept.contains(&file) { Err(refusal(path)) } else { Ok(()) }
+    }
+
+    pub(super) fn is_rewritable(&self, file: FileId) -> bool {
+        self.rewritable.contains(&file)
     }
 
     pub(super) fn output_at(&self, file: FileId) -> Option<&Path> {

@@ -7,12 +7,11 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use walkdir::WalkDir;
 
 use super::files::Role;
 use super::kind::Kind;
-use super::message::{self, InFile, Result};
-use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress, stamp_of};
+use super::message::{InFile, Result};
+use super::{Host, is_standard_stream, os, progress, stamp_of};
 use crate::base::parallel::{self, Unpoisoned};
 use crate::instr::format::Form;
 use crate::instr::merge::{Source, Stamp};
@@ -23,7 +22,7 @@ pub(crate) struct Input {
     /// What a merge multiplies the input's counts by.
     pub(crate) weight: NonZeroU64,
     /// Whether only its directory was named.
-    is_found: bool,
+    pub(crate) is_found: bool,
     /// `None` for a pipe, and for a file that does not exist.
     stamp: Option<Stamp>,
     /// The contents, if they cannot be read from `path` again.
@@ -63,34 +62,6 @@ impl Host {
         }
         Ok(input)
     }
-
-    /// A profile, or the files in a directory, less the command's outputs. All are rewritable.
-    pub(crate) fn profiles(&self, path: &Path) -> Result<Vec<Input>> {
-        if is_standard_stream(path) || !path.is_dir() {
-            return Ok(vec![self.rewritable_input(path)?]);
-        }
-        let mut inputs = Vec::new();
-        for path in files_under(path)? {
-            let input = Input { is_found: true, ..self.rewritable_input(&path)? };
-            let files = self.files.lock().unpoisoned();
-            match input.stamp.and_then(|stamp| files.output_at(stamp.file)) {
-                None => inputs.push(input),
-                Some(output) if is_standard_stream(output) => {}
-                Some(_) => message::warn(format_args!(
-                    "{}: skipped, as it is the output; name it as an input to add to it",
-                    path.display()
-                )),
-            }
-        }
-        Ok(inputs)
-    }
-
-    /// A program, or the programs in a dSYM bundle.
-    pub(crate) fn programs(&self, path: &Path) -> Result<Vec<Input>> {
-        let bundled = path.join("Contents/Resources/DWARF");
-        let paths = if bundled.is_dir() { files_under(&bundled)? } else { vec![path.to_owned()] };
-        paths.iter().map(|path| self.input(path)).collect()
-    }
 }
 
 impl Input {
@@ -112,7 +83,7 @@ impl Input {
 
     /// Fails with the system's reason if the file is missing.
     pub(crate) fn check_exists(&self) -> Result<()> {
-        if self.stamp.is_none() && self.held.is_none() {
+        if self.stamp.is_none() && self.held.is_none() && !self.is_found {
             self.path.metadata().in_file(&self.path)?;
         }
         Ok(())
@@ -169,14 +140,6 @@ impl Input {
     pub(crate) fn form(&self) -> Option<Form> {
         Form::of(&read_all(File::open(&self.path).ok()?.take(8)).ok()?).ok()
     }
-
-    /// Whether the file lay in an input directory, and has neither the name nor the magic number
-    /// of a profile.
-    pub(crate) fn may_be_stray(&self) -> bool {
-        self.is_found
-            && !is_named_like_a_profile(&self.path)
-            && !matches!(self.form(), Some(Form::Raw | Form::Indexed))
-    }
 }
 
 impl Source for Input {
@@ -199,12 +162,6 @@ impl Source for Input {
         let file = self.seekable()?;
         stamp_of(&self.path, &file.metadata().ok()?).map(|stamp| (file, stamp))
     }
-}
-
-fn is_named_like_a_profile(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| {
-        extension.to_ascii_lowercase().as_encoded_bytes().starts_with(b"prof")
-    })
 }
 
 /// Files are read, not mapped: live processes rewrite them, and a mapped file that shrinks kills
@@ -243,7 +200,7 @@ fn read_large_start(file: &mut File, buffer: &mut Vec<u8>) -> io::Result<()> {
     file.seek(io::SeekFrom::Start(buffer.len() as u64)).map(drop)
 }
 
-fn decode(bytes: impl Read) -> io::Result<Vec<u8>> {
+pub(super) fn decode(bytes: impl Read) -> io::Result<Vec<u8>> {
     read_all(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
 }
 
@@ -251,30 +208,6 @@ fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// The regular files in a directory and below it, by name, without pgokit's unfinished work.
-pub(crate) fn files_under(directory: &Path) -> Result<Vec<PathBuf>> {
-    let is_ours = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0
-            && entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
-    };
-    let mut files = Vec::new();
-    let walk = WalkDir::new(directory).follow_links(true).sort_by_file_name().into_iter();
-    for entry in walk.filter_entry(|entry| !is_ours(entry)) {
-        match entry {
-            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
-            // A dangling link or a loop leads to no file that the walk would not find anyway.
-            Err(error)
-                if error.io_error().is_none_or(|cause| cause.kind() == io::ErrorKind::NotFound) => {
-            }
-            Err(error) => {
-                let path = error.path().unwrap_or(directory).to_owned();
-                error.into_io_error().map_or(Ok(()), Err).in_file(&path)?;
-            }
-        }
-    }
-    Ok(files)
 }
 
 #[test]

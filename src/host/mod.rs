@@ -1,6 +1,7 @@
 //! The one way in, out and to exit. Every command opens its files through a `Host`.
 
 mod correlation;
+mod directory;
 mod files;
 mod input;
 mod kind;
@@ -17,8 +18,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use self::correlation::{Correlation, CorrelationSources};
+pub(crate) use self::directory::files_under;
 use self::files::Files;
-pub(crate) use self::input::{Input, files_under};
+pub(crate) use self::input::Input;
 pub(crate) use self::kind::{Kind, explain, explain_program};
 pub(crate) use self::load::AsStored;
 pub(crate) use self::message::{Failure, InFile, Result};

@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use super::input::Input;
 use super::message::{self, Failure, InFile, Result, unless_pipe_closed};
 use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress, stamp_of};
 use crate::base::error::Error;
 use crate::base::parallel::Unpoisoned;
-use crate::instr::format::WriteOptions;
+use crate::instr::format::{Form, WriteOptions};
 use crate::instr::merge::FileId;
 use crate::instr::model::Profile;
 use crate::report::escape_controls;
@@ -16,6 +17,7 @@ use crate::sample::{SampleForm, SampleProfile};
 
 pub(crate) struct Output {
     pub(crate) path: PathBuf,
+    host: Host,
 }
 
 impl Host {
@@ -32,7 +34,7 @@ impl Host {
                     .in_file(path)?,
             ),
         }
-        Ok(Output { path: path.to_owned() })
+        Ok(Output { path: path.to_owned(), host: self.clone() })
     }
 
     pub(crate) fn stdout(&self) -> Result<Output> {
@@ -54,6 +56,37 @@ impl Output {
         is_standard_stream(&self.path) || os::is_stdout(&self.path)
     }
 
+    /// The regular file that is there now.
+    pub(crate) fn file(&self) -> Option<FileId> {
+        if is_standard_stream(&self.path) {
+            os::file_behind(io::stdout())
+        } else {
+            identity(&self.path)
+        }
+    }
+
+    /// The profile that writing would replace, if there is one.
+    pub(crate) fn earlier_profile(&self) -> Option<Profile> {
+        self.file().filter(|_| !self.is_stdout())?;
+        Input::unchecked(&self.path).load_in_file_order(&self.host).ok()
+    }
+
+    /// pgokit writes no raw profile, so one that it has not read is a run that got there by mistake,
+    /// as in `merge -o *.profraw`.
+    fn check_no_run_is_lost(&self) -> Result<()> {
+        let is_unread = self
+            .file()
+            .is_some_and(|file| !self.host.files.lock().unpoisoned().is_rewritable(file));
+        if is_unread && !self.is_stdout() && Input::unchecked(&self.path).form() == Some(Form::Raw)
+        {
+            let error =
+                Error::invalid_input("the output would replace a raw profile that is not an input");
+            return Err(error.help("put the output's name after -o, or remove the file first"))
+                .in_file(&self.path);
+        }
+        Ok(())
+    }
+
     /// Runs `fill` on a new file, which takes the place of the old one only if all went well.
     /// On a terminal, control characters come out escaped.
     ///
@@ -63,6 +96,7 @@ impl Output {
         &self,
         fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<()> {
+        self.check_no_run_is_lost()?;
         let fill = |out: &mut dyn Write| fill(out).map_err(Into::into);
         let outcome = if is_standard_stream(&self.path) {
             progress::end();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::base::error::{Error, ErrorKind};
-use crate::host::{Failure, Input, Kind, Result, message};
+use crate::host::{Failure, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum FailureMode {
@@ -20,11 +20,14 @@ pub(crate) struct Attendance {
     /// The files that were, or should have been, profiles.
     profiles: usize,
     bad: usize,
+    /// Whether two sound inputs cannot be combined. Leaving out the later one would make the
+    /// result depend on their order, so no mode allows that.
+    has_clash: bool,
 }
 
 impl Attendance {
     pub(crate) fn new(mode: FailureMode) -> Attendance {
-        Attendance { mode, profiles: 0, bad: 0 }
+        Attendance { mode, profiles: 0, bad: 0, has_clash: false }
     }
 
     pub(crate) fn accept(&mut self, profiles: usize) {
@@ -40,10 +43,13 @@ impl Attendance {
     /// Counts and reports a bad input.
     pub(crate) fn reject(&mut self, path: &Path, error: Error) {
         self.count_bad();
+        let is_clash = error.kind() == ErrorKind::Incompatible;
+        self.has_clash |= is_clash;
         let failure = Failure::new(path, error);
-        match self.mode {
-            FailureMode::Any => drop(failure.report()),
-            FailureMode::All | FailureMode::Warn => failure.warn(),
+        if is_clash || self.mode == FailureMode::Any {
+            failure.report();
+        } else {
+            failure.warn();
         }
     }
 
@@ -63,27 +69,14 @@ impl Attendance {
 
     /// Fails if there are more bad inputs than the mode allows.
     pub(crate) fn verdict(&self) -> Result<()> {
-        let Attendance { mode, profiles, bad } = *self;
-        let has_failed = match mode {
-            FailureMode::Any => bad > 0,
-            FailureMode::All => bad > 0 && bad == profiles,
-            FailureMode::Warn => false,
-        };
+        let Attendance { mode, profiles, bad, has_clash } = *self;
+        let has_failed = has_clash
+            || match mode {
+                FailureMode::Any => bad > 0,
+                FailureMode::All => bad > 0 && bad == profiles,
+                FailureMode::Warn => false,
+            };
         let cause = format!("{bad} of {profiles} inputs cannot be merged");
         if has_failed { Err(Error::invalid_input(cause).into()) } else { Ok(()) }
     }
-}
-
-/// Whether a file that failed with `error` was never meant to be a profile, like a log that lies in
-/// an input directory.
-pub(crate) fn is_stray(input: &Input, bytes: &[u8], error: &Error) -> bool {
-    let is_unreadable = matches!(
-        error.kind(),
-        ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::Unsupported
-    );
-    is_unreadable && input.may_be_stray() && !matches!(Kind::of(bytes), Kind::Sample(_))
-}
-
-pub(crate) fn skip_stray(path: &Path, error: &Error) {
-    message::warn(format_args!("{}: skipped, as it is not a profile ({error})", path.display()));
 }

@@ -3,10 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::failures::{Attendance, FailureMode, is_stray, skip_stray};
+use super::failures::{Attendance, FailureMode};
 use super::rules::Filter;
 use crate::base::error::{Error, ErrorKind, Warning};
-use crate::host::{Correlation, Host, Input, Output, Result, explain, message, os, progress};
+use crate::host::{
+    Correlation, Host, InFile, Input, Output, Result, explain, message, os, progress,
+};
 use crate::instr::format::{Salvage, WriteOptions};
 use crate::instr::merge::{Merger, Settings, Source, TraceLimits};
 use crate::instr::model::Profile;
@@ -16,6 +18,8 @@ pub(crate) struct InstrSettings {
     pub(crate) threads: usize,
     pub(crate) failure_mode: FailureMode,
     pub(crate) is_salvaging: bool,
+    /// Inputs are added even where that loses or distorts some of their data.
+    pub(crate) is_lossy: bool,
     pub(crate) traces: TraceLimits,
     pub(crate) correlation: Correlation,
     /// Old names and their new ones.
@@ -95,14 +99,14 @@ impl<'a> Job<'a> {
 
         let mut bytes = Vec::new();
         let is_salvaging = self.settings.is_salvaging;
-        let is_salvageable = |at: usize, error: &Error| {
+        let is_salvageable = |error: &Error| {
             let is_damage = matches!(
                 error.kind(),
                 ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::LimitExceeded
             );
-            is_salvaging && is_damage && !inputs[at].may_be_stray()
+            is_salvaging && is_damage
         };
-        for (at, _) in failures.iter().filter(|(at, error)| is_salvageable(*at, error)) {
+        for (at, _) in failures.iter().filter(|(_, error)| is_salvageable(error)) {
             if inputs[*at].read_into(&mut bytes).is_ok() {
                 self.merger.lend_names_of(&bytes);
             }
@@ -111,11 +115,9 @@ impl<'a> Job<'a> {
         for (at, error) in failures {
             let input = &inputs[at];
             let is_read = input.read_into(&mut bytes).is_ok();
-            let was_salvageable = is_read && is_salvageable(at, &error);
+            let was_salvageable = is_read && is_salvageable(&error);
             let error = if is_read { explain(error, &bytes) } else { error };
-            if is_stray(input, &bytes, &error) {
-                skip_stray(&input.path, &error);
-            } else if was_salvageable && error.kind() != ErrorKind::InvalidInput {
+            if was_salvageable && error.kind() != ErrorKind::InvalidInput {
                 match self.merger.salvage(first + at, &bytes, input.weight) {
                     Ok((kept, salvage)) => {
                         report_salvage(&input.path, kept, &salvage);
@@ -166,7 +168,16 @@ impl<'a> Job<'a> {
     }
 
     pub(crate) fn finish(self, output: &Output) -> Result<()> {
-        let (options, profile) = (&self.settings.options, self.into_profile());
+        let (InstrSettings { options, is_lossy, .. }, profile) =
+            (self.settings, self.into_profile());
+        if profile.records().len() == 0
+            && !is_lossy
+            && output.earlier_profile().is_some_and(|earlier| earlier.records().len() > 0)
+        {
+            let error = Error::invalid_input("no input gave any function, and the output has some");
+            return Err(error.help("remove the output first, or pass --lossy to empty it"))
+                .in_file(&output.path);
+        }
         let profile = if options.is_text() { profile.sorted() } else { profile };
         let outcome = output.save(&profile, options);
         // The process ends next, and faster than a million names can be freed.

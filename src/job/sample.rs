@@ -8,7 +8,7 @@ use std::thread;
 
 use hashbrown::HashMap;
 
-use super::failures::{Attendance, FailureMode, is_stray, skip_stray};
+use super::failures::{Attendance, FailureMode};
 use super::rules::Filter;
 use crate::base::error::Error;
 use crate::host::{Host, InFile, Input, Output, Result, explain_program, message, progress};
@@ -145,9 +145,7 @@ impl Job<'_> {
                         return Some(Err(failure));
                     }
                 }
-                Err(error) if is_stray(input, &bytes, &error) => {
-                    skip_stray(&input.path, &error);
-                }
+
                 Err(error) => sum.attendance.reject(&input.path, error),
             }
             progress::step();

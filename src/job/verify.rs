@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::failures::{is_stray, skip_stray};
-use crate::base::error::Error;
+use crate::base::error::{Error, quoted};
 use crate::base::limits::Limits;
 use crate::base::parallel;
 use crate::host::{Host, Kind, Result, explain_program, progress};
 use crate::instr::format::{self, Form, indexed};
 use crate::instr::merge::Source;
+use crate::instr::model::Pseudo;
 use crate::report::verify::Verdict;
 use crate::sample;
 
@@ -17,28 +17,18 @@ pub(crate) fn verify(host: &Host, paths: &[PathBuf]) -> Result<Vec<Verdict>> {
     for path in paths {
         inputs.extend(host.profiles(path)?);
     }
+    if inputs.is_empty() {
+        let error = Error::invalid_input("no input files");
+        return Err(error.help("name profiles, or a directory that holds some").into());
+    }
     progress::stage("verifying", Some(inputs.len()));
-    let examined = parallel::map(inputs, |input| {
+    Ok(parallel::map(inputs, |input| {
         let mut bytes = Vec::new();
         let read = input.read_into(&mut bytes).map_err(|error| vec![error.into()]);
         let outcome = read.and_then(|()| examine(&bytes, &host.limits));
-        let is_stray = outcome.as_ref().is_err_and(|faults| is_stray(&input, &bytes, &faults[0]));
         progress::step();
-        (Verdict { path: input.path, outcome }, is_stray)
-    });
-    let mut verdicts = Vec::new();
-    for (verdict, is_stray) in examined {
-        match &verdict.outcome {
-            Err(faults) if is_stray => skip_stray(&verdict.path, &faults[0]),
-            _ => verdicts.push(verdict),
-        }
-    }
-    if verdicts.is_empty() {
-        return Err(Error::invalid_input("no input files")
-            .help("name profiles, or a directory that holds some")
-            .into());
-    }
-    Ok(verdicts)
+        Verdict { path: input.path, outcome }
+    }))
 }
 
 /// A sound file's form and number of records.
@@ -59,5 +49,17 @@ fn examine(bytes: &[u8], limits: &Limits) -> Result<(&'static str, usize), Vec<E
         Form::Indexed => indexed::verify(bytes, &profile).map(|()| "indexed").map_err(one)?,
         Form::Text => "text",
     };
+    // Sums may pass the limit of one run, but only a counter that went below zero gets this far.
+    let negative = profile.records().find_map(|record| {
+        let counts = &record.counters()[usize::from(Pseudo::of(record.counters()).is_some())..];
+        counts.iter().find(|count| count.cast_signed() < 0).map(|count| (record.name(), count))
+    });
+    if let Some((name, count)) = negative {
+        let cause = format!(
+            "function {} has the count {count}, which no runs add up to",
+            quoted(name.bytes())
+        );
+        return Err(vec![Error::malformed(cause).help("a counter was overwritten or overflowed; leave the function out with `merge --no-function`")]);
+    }
     Ok((form, profile.records().len()))
 }

@@ -10,21 +10,59 @@ fn times(count: u64) -> String {
 }
 
 #[test]
-fn a_directory_may_hold_logs_and_the_earlier_output() {
+fn a_directory_may_hold_logs() {
     let scratch = Scratch::new();
     scratch.write("d/deep/a.proftext", PROFILE);
     scratch.write("d/run.log", "running 3 tests\ntest a ... ok\n");
     scratch.write("d/core", [0x7f, b'E', b'L', b'F', 2, 1, 1, 0]);
-    scratch.pgokit(&["merge", "d", "-o", "d/out"]).warns(&["run.log: skipped", "core: skipped"]);
-    scratch
-        .pgokit(&["merge", "d", "-o", "./d/out"])
-        .warns(&["d/out: skipped, as it is the output"]);
-    assert_eq!(text_of(&scratch.read("d/out")), times(1));
+    scratch.write("d/lost+found/b.proftext", PROFILE);
+    scratch.pgokit(&["merge", "d", "-o", "out"]).warns(&["run.log: skipped", "core: skipped"]);
+    assert_eq!(text_of(&scratch.read("out")), times(1));
+    scratch.pgokit(&["merge", "d/run.log", "-o", "out"]).fails(&["run.log: line 2"]);
+}
+
+#[test]
+fn a_damaged_or_compressed_run_is_no_log() {
+    let raw = read(&testdata("llvm-22/ir.profraw"));
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut gzip, &raw).unwrap();
+    let gzip = gzip.finish().unwrap();
+    let runs: [(&str, &[u8]); 6] = [
+        ("log.profraw", b"running 3 tests\n"),
+        ("1.profraw.zst", b"\x28\xb5\x2f\xfd...."),
+        ("run.gz", &gzip),
+        ("cut", &raw[..200]),
+        ("cut.txt", b":ir\nf\n1\n3\n1\n"),
+        ("bare.txt", b"f\n1\n3\n1\n"),
+    ];
+    for (name, bytes) in runs {
+        let scratch = Scratch::new();
+        scratch.write("d/good", PROFILE);
+        scratch.write(format!("d/{name}"), bytes);
+        scratch.pgokit(&["merge", "d", "-o", "out"]).fails(&[&format!("error: d/{name}")]);
+    }
+}
+
+#[test]
+fn an_output_among_the_inputs_is_added_to_or_replaced_only_on_request() {
+    let scratch = Scratch::new();
+    scratch.write("d/a.proftext", PROFILE);
+    scratch.pgokit(&["merge", "d", "-o", "d/out"]).ok();
+    scratch.pgokit(&["merge", "d", "-o", "./d/out"]).fails(&["d/out", "name it as an input"]);
     scratch.pgokit(&["merge", "d", "d/out", "-o", "d/out"]).ok();
     assert_eq!(text_of(&scratch.read("d/out")), times(2));
-    scratch.pgokit(&["merge", "d/run.log", "-o", "out"]).fails(&["run.log: line 2"]);
-    scratch.write("d/log.profraw", "running 3 tests\n");
-    scratch.pgokit(&["merge", "d", "-o", "d/out"]).fails(&["error: d/log.profraw"]);
+    scratch.pgokit(&["merge", "d", "--lossy", "-o", "d/out"]).ok();
+    assert_eq!(text_of(&scratch.read("d/out")), times(1));
+}
+
+#[test]
+fn an_output_replaces_no_run_that_was_not_read() {
+    let (scratch, raw) = (Scratch::new(), read(&testdata("llvm-22/ir.profraw")));
+    scratch.write("1.profraw", &raw);
+    scratch.write("2.profraw", &raw);
+    scratch.pgokit(&["merge", "-o", "1.profraw", "2.profraw"]).fails(&["not an input"]);
+    assert_eq!(scratch.read("1.profraw"), raw);
+    scratch.pgokit(&["merge", "-o", "1.profraw", "1.profraw"]).ok();
 }
 
 #[test]
@@ -35,6 +73,10 @@ fn empty_files_are_counted() {
     scratch.pgokit(&["merge", "d", "-o", "out"]).warns(&["2 of 2 inputs are empty", "killed"]);
     assert_eq!(text_of(&scratch.read("out")), "");
     scratch.pgokit(&["merge", "-o", "out"]).fails(&["no input files"]);
+
+    scratch.write("good", PROFILE);
+    scratch.pgokit(&["merge", "d", "-o", "good"]).fails(&["no input gave any function"]);
+    assert_eq!(scratch.read("good"), PROFILE.as_bytes());
 }
 
 /// `text` as editors and other systems save it.
@@ -153,6 +195,7 @@ mod unix {
         assert_eq!(fs::read_dir(scratch.path("d")).unwrap().count(), 1);
         assert_eq!(shell(&scratch, &merge).status, None, "SIGXFSZ kills it in mid-write");
         assert_eq!(scratch.read("d/out"), b"earlier");
+        scratch.write("d/out", PROFILE);
         assert_eq!(scratch.pgokit(&["merge", "d", "--dump-input-file-list"]).ok(), "1,d/out\n");
         #[cfg(target_os = "linux")]
         scratch.pgokit(&["merge", &raw, "-o", "/dev/full"]).fails(&["No space left"]);
@@ -193,11 +236,19 @@ mod unix {
     }
 
     #[test]
-    fn an_entry_that_cannot_be_read_is_named_with_its_cause() {
+    fn a_symbolic_link_is_no_further_run() {
         let scratch = Scratch::new();
-        scratch.write("d/a", PROFILE);
-        std::os::unix::fs::symlink("x".repeat(300), scratch.path("d/link")).unwrap();
-        scratch.pgokit(&["merge", "d", "-o", "out"]).fails(&["d/link", "name too long"]);
+        scratch.write("d/runs/a", PROFILE);
+        let links = [("runs/a", "latest"), ("runs", "again"), ("loop", "loop"), ("gone", "stale")];
+        for (target, name) in links {
+            symlink(target, scratch.path("d").join(name)).unwrap();
+        }
+        for inputs in [&["d"][..], &["d", "d/runs"], &["d/latest", "d/runs/a"]] {
+            assert_eq!(scratch.pgokit(&[&["merge", "--text"], inputs].concat()).ok(), times(1));
+        }
+        // Build caches make hard links of runs that came out equal.
+        fs::hard_link(scratch.path("d/runs/a"), scratch.path("d/runs/b")).unwrap();
+        assert_eq!(scratch.pgokit(&["merge", "--text", "d"]).ok(), times(2));
     }
 
     #[test]

@@ -50,7 +50,9 @@ impl Form {
                 [0, 0, 0, 0, ..] => {
                     "zeros are what a crash or a full disk leaves; run the program again"
                 }
-
+                [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] => {
+                    "the file is compressed; unpack it first"
+                }
                 _ => "give a .profraw, .profdata or .proftext file, unpacked",
             }))
         }

@@ -18,6 +18,17 @@ pub(crate) const UNKNOWN_TARGET: &[u8] = b"** External Symbol **";
 /// Follows each name, and so tells a name such as `42` or `$1` from the end of the record before.
 const HASH_COMMENT: &str = "# Func Hash:";
 
+const HEADERS: [&str; 8] = [
+    "ir",
+    "fe",
+    "csir",
+    "entry_first",
+    "not_entry_first",
+    "instrument_loop_entries",
+    "single_byte_coverage",
+    "temporal_prof_traces",
+];
+
 /// Fills `contents`, which after an error holds the records before it.
 pub(super) fn read(bytes: &[u8], reader: &Reader<'_>, contents: &mut Contents) -> Result<()> {
     contents.origins.insert(Origin::Text);
@@ -87,10 +98,9 @@ impl<'a, I: Iterator<Item = Item<'a>>> Parser<'_, I> {
                         "the header line {} is unknown",
                         quoted(line.text)
                     ));
-                    return Err(line.locate(error).help(
-                        "pgokit reads :ir, :fe, :csir, :entry_first, :not_entry_first, \
-                         :instrument_loop_entries, :single_byte_coverage and :temporal_prof_traces",
-                    ));
+                    return Err(line
+                        .locate(error)
+                        .help(format!("pgokit reads :{}", HEADERS.join(", :"))));
                 }
             }
         }
@@ -345,4 +355,25 @@ pub(crate) fn write_record<'n>(
         }
     }
     writeln!(out)
+}
+
+/// Whether some text starts as a profile does, and not as a log: with a header line, a comment that
+/// LLVM writes, or a name and two numbers.
+pub(crate) fn starts_as_profile(head: &[u8]) -> bool {
+    let first = lines::lines(head).take(32);
+    let items =
+        Vec::from_iter(first.clone().filter(|line| !line.is_comment()).map(|line| line.text));
+    let is_ours = |line: Line<'_>| {
+        line.text == HASH_COMMENT.as_bytes() || line.text.ends_with(b"level Instrumentation Flag")
+    };
+    first.clone().any(is_ours)
+        || match items[..] {
+            [[b':', header @ ..], ..] => {
+                HEADERS.iter().any(|known| header.eq_ignore_ascii_case(known.as_bytes()))
+            }
+            [name, hash, count, ..] => {
+                decimal(name).is_none() && any_radix(hash).is_some() && decimal(count).is_some()
+            }
+            _ => false,
+        }
 }
