@@ -165,8 +165,8 @@ enum Kind {
     Binary,
 }
 
-const NOT_FOR_SAMPLES: [&str; 7] =
-    ["instr", "instrumentation", "correlation", "watching", "llvm", "indexed_version", "lossy"];
+const NOT_FOR_SAMPLES: [&str; 6] =
+    ["instr", "instrumentation", "correlation", "watching", "llvm", "indexed_version"];
 
 #[derive(clap::Args)]
 #[group(id = "sampling", requires = "sample")]
@@ -193,7 +193,7 @@ struct SampleArgs {
     /// Keep functions with and without inlinees in separate sections
     #[arg(long)]
     split_layout: bool,
-    /// Store vtable counts, which only LLVM 22 and later read
+    /// Use the layout for vtable counts, which needs LLVM 22, even if there are none
     #[arg(long)]
     extbinary_write_vtable_type_prof: bool,
     /// Add to the list of the profiled program's symbols, from a file with one on each line
@@ -360,6 +360,7 @@ impl Args {
                 cold_cutoff: own.profile_summary_cutoff_cold,
             },
             size_limit: own.output_size_limit.filter(|&limit| limit > 0),
+            is_lossy: self.form.lossy,
         })
     }
 
@@ -377,8 +378,10 @@ impl Args {
         let needs_extended = [
             (own.use_md5, "--use-md5"),
             (own.compress_all_sections, "--compress-all-sections"),
-            (own.gen_partial_profile, "--gen-partial-profile"),
-            (own.extbinary_write_vtable_type_prof, "--extbinary-write-vtable-type-prof"),
+            (
+                own.extbinary_write_vtable_type_prof && form == SampleForm::Binary,
+                "--extbinary-write-vtable-type-prof",
+            ),
             (own.split_layout && form == SampleForm::Binary, "--split-layout"),
         ];
         for (is_given, flag) in needs_extended {

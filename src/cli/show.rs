@@ -56,6 +56,8 @@ pub(super) struct Args {
     #[arg(long, hide = true)]
     profiled_binary: Option<OsString>,
     #[command(flatten)]
+    details: DetailArgs,
+    #[command(flatten)]
     instrumentation: InstrArgs,
     #[command(flatten)]
     correlation: CorrelationArgs,
@@ -72,10 +74,11 @@ enum Format {
     Yaml,
 }
 
+/// llvm-profdata takes these beside `--sample` too, whose listing is always whole.
 #[derive(clap::Args)]
-#[group(id = "instrumentation")]
-#[command(next_help_heading = "Instrumentation profiles")]
-struct InstrArgs {
+#[group(id = "details")]
+#[command(next_help_heading = "Details")]
+struct DetailArgs {
     /// Include the counters in the details
     #[arg(long)]
     counts: bool,
@@ -100,6 +103,12 @@ struct InstrArgs {
     /// Leave out the functions whose largest count is below this
     #[arg(long, value_name = "COUNT", default_value_t = 0, hide_default_value = true)]
     value_cutoff: u64,
+}
+
+#[derive(clap::Args)]
+#[group(id = "instrumentation")]
+#[command(next_help_heading = "Instrumentation profiles")]
+struct InstrArgs {
     /// List those functions instead of the others
     #[arg(long)]
     list_below_cutoff: bool,
@@ -123,7 +132,7 @@ struct InstrArgs {
 struct CorrelationArgs {
     /// Describe the profile records in this program's debug information, instead of a profile
     #[arg(long, value_name = "PROGRAM")]
-    #[arg(conflicts_with_all = ["instrumentation", "all_functions", "function", "topn", "hot_func_list"])]
+    #[arg(conflicts_with_all = ["details", "instrumentation", "all_functions", "function", "topn", "hot_func_list"])]
     debug_info: Option<PathBuf>,
     /// Warn of at most this many unusable records in it; 0 for all [default: 5]
     #[arg(long, value_name = "N", requires = "debug_info")]
@@ -175,25 +184,25 @@ impl Args {
     }
 
     fn options(&self) -> Options {
-        let instr = &self.instrumentation;
+        let (details, instr) = (&self.details, &self.instrumentation);
         Options {
             is_json: self.format() == Format::Json,
-            is_text_form: instr.text,
-            is_context_sensitive: instr.showcs,
+            is_text_form: details.text,
+            is_context_sensitive: details.showcs,
             demangles: self.demangle,
             lists_symbols: self.show_prof_sym_list,
             function: self.function.clone().map(OsString::into_encoded_bytes),
             topn: self.topn,
-            value_cutoff: instr.value_cutoff,
+            value_cutoff: details.value_cutoff,
             detailed_summary_cutoffs: instr.detailed_summary_cutoffs.clone(),
             all_functions: self.all_functions,
             hot_func_list: self.hot_func_list,
             detailed_summary: self.detailed_summary,
-            counts: instr.counts,
-            ic_targets: instr.ic_targets,
-            memop_sizes: instr.memop_sizes,
-            show_vtables: instr.show_vtables,
-            covered: instr.covered,
+            counts: details.counts,
+            ic_targets: details.ic_targets,
+            memop_sizes: details.memop_sizes,
+            show_vtables: details.show_vtables,
+            covered: details.covered,
             list_below_cutoff: instr.list_below_cutoff,
             binary_ids: instr.binary_ids,
             profile_version: instr.profile_version,
@@ -249,6 +258,9 @@ impl Args {
             return Err(error
                 .help("leave out --function, or pick with `merge --function` first")
                 .into());
+        }
+        if options.covered || options.value_cutoff > 0 {
+            message::warn("--covered and --value-cutoff leave nothing out of a sample profile");
         }
         let profile = input.load_samples(host, self.sample_reading.settings())?;
         let picked = wanted.map(|name| report::sample::named(&options, &profile, name));

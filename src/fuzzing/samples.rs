@@ -6,7 +6,8 @@ use super::limits;
 use crate::ErrorKind;
 use crate::compare::sample_overlap::SampleOverlap;
 use crate::sample::{
-    self, AddWarnings, ColdContexts, NameEncoding, SampleForm, SampleProfile, Samples, Storage,
+    self, AddWarnings, ColdContexts, NameEncoding, SampleForm, SampleProfile, SampleSum, Samples,
+    Storage,
 };
 
 /// The text format, and files in no known format, which go to its reader.
@@ -43,7 +44,7 @@ pub fn sample_round_trip(bytes: &[u8]) {
             is_compressed: bytes.len().is_multiple_of(7),
             is_split: bytes.len().is_multiple_of(4),
             is_partial: false,
-            has_vtables: true,
+            has_vtables: bytes.len().is_multiple_of(5),
         };
         assert_comes_back(profile.clone(), storage);
     }
@@ -52,10 +53,13 @@ pub fn sample_round_trip(bytes: &[u8]) {
 /// A profile that is read goes through all that `merge` and `overlap` can do to one.
 fn read_and_use(bytes: &[u8]) {
     let Ok((profile, _)) = sample::verify(bytes, &limits()) else { return };
-    let (mut sum, warnings) = (profile.clone(), &mut AddWarnings::default());
-    sum.scale(NonZeroU64::new(3).unwrap(), warnings);
-    sum.truncate_discriminators(8, warnings);
-    sum.add(&profile, warnings).unwrap();
+    let (mut changed, warnings) = (profile.clone(), &mut AddWarnings::default());
+    changed.scale(NonZeroU64::new(3).unwrap(), warnings);
+    changed.truncate_discriminators(8, warnings);
+    let mut sum = SampleSum::default();
+    sum.add(&mut changed, warnings).unwrap();
+    sum.add(&mut profile.clone(), warnings).unwrap();
+    let mut sum = sum.finish(warnings);
     SampleOverlap::of(&profile, &sum);
     if sum.traits.is_context_sensitive {
         let cold = ColdContexts { threshold: 100, merge_by_callers: Some(1), trim: true };
@@ -65,7 +69,7 @@ fn read_and_use(bytes: &[u8]) {
     if !is_nested || sum.nest(bytes.len().is_multiple_of(4), warnings).is_err() {
         sum.flatten(warnings);
     }
-    assert_comes_back(sum, Storage { has_vtables: true, ..Storage::default() });
+    assert_comes_back(sum, Storage::default());
 }
 
 fn assert_comes_back(mut profile: SampleProfile, storage: Storage) {
@@ -87,18 +91,15 @@ fn assert_comes_back(mut profile: SampleProfile, storage: Storage) {
         assert_eq!(read.find(&function.context), Some(&stored), "{storage:?}");
         is_whole &= stored == *function;
     }
+    assert!(is_whole || !profile.storage_losses().is_empty(), "a loss is not reported");
     // The summary depends on attributes, which not every file stores.
     assert!(faults.is_empty() || !is_whole, "{faults:?}");
 }
 
 fn keep_what_is_stored(samples: &mut Samples, profile: &SampleProfile) {
     let (form, traits) = (profile.storage.form, profile.traits);
-    let has_attributes = traits.is_context_sensitive || traits.is_preinlined;
     if form == SampleForm::Binary {
-        samples.vtables.clear();
-    }
-    if form == SampleForm::Binary || form == SampleForm::ExtendedBinary && !has_attributes {
-        samples.attributes = Default::default();
+        (samples.vtables, samples.attributes) = Default::default();
     }
     for inlinee in &mut samples.inlinees {
         if form == SampleForm::ExtendedBinary && traits.is_context_sensitive {

@@ -3,20 +3,23 @@
 //! Threads parse the inputs in rotation and pass the sum around a ring. So it grows in argument
 //! order, and each thread frees what it allocated.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::failures::{Attendance, FailureMode};
 use super::rules::Filter;
-use crate::base::error::Error;
-use crate::host::{Host, InFile, Input, Output, Result, explain_program, message, progress};
+use crate::base::error::{Error, Warning};
+use crate::host::{
+    Host, InFile, Input, Output, Result, allow_losses, explain_program, message, progress,
+};
 use crate::instr::merge::Source;
 use crate::names::Guid;
 use crate::sample::{
-    AddWarnings, Discriminators, NameEncoding, Reshaping, SampleForm, SampleProfile, Storage,
-    SymbolList,
+    AddWarnings, Discriminators, NameEncoding, Reshaping, SampleForm, SampleProfile, SampleSum,
+    Storage, SymbolList,
 };
 
 /// Adding takes a quarter of the work and one thread, so more would only cost memory.
@@ -36,6 +39,8 @@ pub(crate) struct SampleSettings {
     pub(crate) reshaping: Reshaping,
     /// The coldest functions are left out until the output fits.
     pub(crate) size_limit: Option<usize>,
+    /// A result that lacks some of the inputs' data is written all the same.
+    pub(crate) is_lossy: bool,
 }
 
 pub(crate) fn merge(
@@ -44,22 +49,44 @@ pub(crate) fn merge(
     inputs: &[Input],
     output: &Output,
 ) -> Result<()> {
-    let Sum { mut profile, has_partial_input, .. } = sum(host, settings, inputs)?;
+    let Sum { profiles, mut added, by_discriminators, .. } = sum(host, settings, inputs)?;
     progress::stage("writing", None);
+    let mut profile = profiles.finish(&mut added);
+    let mut losses = Vec::from_iter(mixed_discriminators(&by_discriminators));
     if let Some(names) = profile.some_names(&Vec::from_iter(profile.name_table().collisions())) {
-        message::warn(format_args!("added to another function that has the same GUID: {names}"));
+        let loss = format!("different functions with one GUID are added together: {names}");
+        losses.push(Warning::new(loss).help("give one of them another name in the source"));
     }
-    let storage = settings.storage;
+    let is_partial = settings.storage.is_partial || profile.storage.is_partial;
+    let storage = Storage { is_partial, ..settings.storage };
     profile.storage = storage;
     profile.symbols.add(&settings.symbols);
-    message::warn_all(&profile.reshape(&settings.reshaping)?);
+    if storage.form == SampleForm::ExtendedBinary {
+        profile.wrap_caller_lines(&mut added);
+    } else if settings.discriminators.are_flow_sensitive {
+        // The flag stands for the mark in these forms, so the mark is not lost.
+        profile.traits.is_flow_sensitive = false;
+    }
+    message::warn_all(&profile.reshape(&settings.reshaping, &mut added)?);
     if let Some(filter @ Filter { guids: [wanted, unwanted], .. }) = &settings.filter {
         let before = profile.functions().len();
         profile.retain_matching(|label| filter.keeps(label), *wanted, *unwanted);
         let dropped = before - profile.functions().len();
         message::note(format_args!("{dropped} of {before} functions are filtered out"));
+        if !added.mismatched.is_empty() {
+            let kept = HashSet::<Guid>::from_iter(profile.names().iter().map(|name| name.guid));
+            added.mismatched.retain(|name| kept.contains(name));
+        }
     }
-    message::warn_all(&profile.dropped_by_storage(has_partial_input));
+    losses.extend(profile.dropped_versions(&added));
+    if added.mixes_copies {
+        let loss = "only some inputs count their inlinees again in the functions' own profiles";
+        let remedy = "nest all of them with --generate-merged-base-profiles, or none";
+        losses.push(Warning::new(loss).help(remedy));
+    }
+    losses.extend(profile.storage_losses());
+    allow_losses(&losses, settings.is_lossy)?;
+    added.overflow().iter().for_each(message::warn);
     if storage.form == SampleForm::ExtendedBinary
         && storage.names == NameEncoding::Strings
         && profile.lacks_names()
@@ -77,10 +104,25 @@ pub(crate) fn merge(
     outcome
 }
 
+/// The two kinds of discriminator give one number different meanings.
+fn mixed_discriminators(by_discriminators: &[Option<PathBuf>; 2]) -> Option<Warning> {
+    let [Some(plain), Some(flow_sensitive)] = by_discriminators else { return None };
+    let loss = format!(
+        "{} has flow-sensitive discriminators, which do not add up with those of {}",
+        flow_sensitive.display(),
+        plain.display()
+    );
+    Some(
+        Warning::new(loss)
+            .help("if text or plain binary inputs have them too, give --profile-isfs"),
+    )
+}
+
 struct Sum {
-    profile: SampleProfile,
-    has_partial_input: bool,
-    added: usize,
+    profiles: SampleSum,
+    added: AddWarnings,
+    /// The first input without flow-sensitive discriminators, and the first with them.
+    by_discriminators: [Option<PathBuf>; 2],
     attendance: Attendance,
 }
 
@@ -95,8 +137,8 @@ fn sum(host: &Host, settings: &SampleSettings, inputs: &[Input]) -> Result<Sum> 
 
     let threads = settings.threads.min(MAX_THREADS).min(inputs.len()).max(1);
     let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..threads).map(|_| channel()).unzip();
-    let nothing =
-        Sum { profile: SampleProfile::default(), has_partial_input: false, added: 0, attendance };
+    let (profiles, added, by_discriminators) = Default::default();
+    let nothing = Sum { profiles, added, by_discriminators, attendance };
     senders[0].send(nothing).expect("the receiver is still here");
     senders.rotate_left(1);
     let sum = thread::scope(|scope| -> Result<_> {
@@ -181,28 +223,19 @@ impl Job<'_> {
 }
 
 impl Sum {
+    /// `warnings` are those of renaming and weighting `profile`.
     fn add(
         &mut self,
         profile: &mut SampleProfile,
         input: &Input,
-        mut warnings: AddWarnings,
+        warnings: AddWarnings,
     ) -> Result<()> {
-        self.has_partial_input |= profile.storage.is_partial;
-        if self.added == 0 {
-            self.profile = std::mem::take(profile);
-        } else {
-            if self.profile.traits.is_flow_sensitive != profile.traits.is_flow_sensitive {
-                message::warn(format_args!(
-                    "{}: only some inputs are marked as having flow-sensitive discriminators; \
-                     the sum is",
-                    input.path.display()
-                ));
-            }
-            self.profile.add(profile, &mut warnings).in_file(&input.path)?;
-        }
-        self.added += 1;
+        self.by_discriminators[usize::from(profile.traits.is_flow_sensitive)]
+            .get_or_insert_with(|| input.path.clone());
+        self.added.mismatched.extend(warnings.mismatched);
+        self.added.saturated |= warnings.saturated;
+        self.profiles.add(profile, &mut self.added).in_file(&input.path)?;
         self.attendance.accept(1);
-        message::warn_in(&input.path, &self.profile.describe(&warnings));
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod overlap;
 pub(crate) mod refs;
 pub(crate) mod repair;
 pub(crate) mod sample;
+mod sample_json;
 pub(crate) mod show;
 pub(crate) mod verify;
 

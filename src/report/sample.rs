@@ -2,17 +2,16 @@
 
 use std::io::{self, Write};
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::json;
 
+use super::sample_json::{FunctionsJson, write_shallow_json};
 use super::show::{Options, SummaryJson, print_cutoffs, print_totals};
 use super::{c_percent, row, write_json};
 use crate::compare::sample_overlap::share;
 use crate::instr::model::summary::HOT_CUTOFF;
 use crate::names::Guid;
-use crate::sample::{
-    Checksum, Function, Heat, Location, NameOrder, SampleProfile, Samples, Section, Target,
-};
+use crate::sample::{Checksum, Function, Heat, NameOrder, SampleProfile, Samples, Section, Target};
 
 pub(crate) fn text(
     options: &Options,
@@ -41,7 +40,7 @@ pub(crate) fn json(
     let (functions, lists_hot) =
         (FunctionsJson(options, profile), options.hot_func_list || options.topn > 0);
     if !options.lists_symbols && !options.detailed_summary && !lists_hot {
-        return write_json(out, &functions);
+        return write_shallow_json(out, &functions);
     }
     let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
     let hot = lists_hot.then(|| {
@@ -64,7 +63,7 @@ pub(crate) fn json(
         summary: options.detailed_summary.then(|| SummaryJson::of(&profile.summary())),
         hot,
     };
-    write_json(out, &listing)
+    write_shallow_json(out, &listing)
 }
 
 fn label(options: &Options, profile: &SampleProfile, function: &Function) -> Vec<u8> {
@@ -269,87 +268,4 @@ struct HotJson {
     total: u64,
     max_count: u64,
     entries: u64,
-}
-
-/// Serializes as a list of functions, made one at a time.
-struct FunctionsJson<'a>(&'a Options, &'a SampleProfile);
-
-impl Serialize for FunctionsJson<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let order = self.1.name_order();
-        serializer.collect_seq(order.functions(self.1.functions()).into_iter().map(|top| {
-            FunctionJson {
-                head: Some(top.samples.head),
-                ..FunctionJson::new(self.0, &order, top.context.name, &top.samples)
-            }
-        }))
-    }
-}
-
-#[derive(Serialize)]
-struct FunctionJson {
-    name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    demangled: Option<String>,
-    total: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    head: Option<u64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    body: Vec<LocationJson<u64>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    callsites: Vec<LocationJson<[FunctionJson; 1]>>,
-}
-
-#[derive(Serialize)]
-struct LocationJson<T> {
-    line: u16,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    discriminator: Option<u32>,
-    samples: T,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    calls: Vec<CallJson>,
-}
-
-#[derive(Serialize)]
-struct CallJson {
-    function: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    demangled: Option<String>,
-    samples: u64,
-}
-
-impl FunctionJson {
-    fn new(options: &Options, order: &NameOrder, name: Guid, samples: &Samples) -> FunctionJson {
-        let text = |name| String::from_utf8_lossy(&order.spelling(name)).into_owned();
-        let body = samples.lines.iter().map(|line| {
-            let calls = order.calls(samples.calls_at(line.at));
-            let calls = calls.iter().map(|call| CallJson {
-                function: text(call.name),
-                demangled: options.demangled(&order.spelling(call.name)),
-                samples: call.count,
-            });
-            LocationJson { calls: calls.collect(), ..LocationJson::new(line.at, line.count) }
-        });
-        let callsites = order.inlinees(&samples.inlinees).into_iter().map(|inlinee| {
-            LocationJson::new(
-                inlinee.at,
-                [FunctionJson::new(options, order, inlinee.name, &inlinee.samples)],
-            )
-        });
-        FunctionJson {
-            name: text(name),
-            demangled: options.demangled(&order.spelling(name)),
-            total: samples.total,
-            head: None,
-            body: body.collect(),
-            callsites: callsites.collect(),
-        }
-    }
-}
-
-impl<T> LocationJson<T> {
-    fn new(Location { line, discriminator }: Location, samples: T) -> LocationJson<T> {
-        let discriminator = (discriminator != 0).then_some(discriminator);
-        LocationJson { line, discriminator, samples, calls: Vec::new() }
-    }
 }

@@ -1,12 +1,13 @@
 //! Conversions between contexts, nested inlinees and flat functions.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
 use super::functions::Functions;
 use super::names::Names;
-use super::samples::{Attributes, Inlinee, Keyed, Line, check_depth};
+use super::samples::{Attributes, Inlinee, Keyed, Line, Versions, check_depth};
 use super::{AddWarnings, Context, Function, Location, SampleProfile, Samples, Target};
 use crate::base::error::Result;
 use crate::names::Guid;
@@ -43,12 +44,14 @@ impl SampleProfile {
             self.functions = bases(functions, warnings);
             return;
         }
-        // All top-level functions go first, so that their checksums and attributes prevail.
+        // All top-level functions go first, so that their attributes prevail.
         let mut outlined = Vec::new();
         for mut function in functions {
             outline(&mut function.samples, &self.names, &mut outlined, warnings);
-            self.functions.append(function, warnings);
+            self.functions.append(function, Versions::Apart, warnings);
         }
+        // Otherwise the order of a merge's inputs would choose the attributes of the others.
+        outlined.sort_by_key(|function| Reverse(function.samples.attributes.0));
         self.functions.extend(outlined, warnings);
         self.functions.samples_mut().for_each(|samples| samples.head = samples.entry_estimate());
     }
@@ -59,6 +62,7 @@ impl SampleProfile {
         for function in self.functions() {
             check_depth(function.context.callers.len() + height(&function.samples))?;
         }
+        self.wrap_caller_lines(warnings);
         let mut root = CallTree::default();
         for Function { context, samples } in self.functions_mut().take() {
             let (mut node, mut at) = (&mut root, Location::default());
@@ -69,7 +73,7 @@ impl SampleProfile {
             node.samples = Some(samples);
         }
         root.nest(copy_into_base, &mut self.functions, warnings);
-        self.functions.settle(warnings);
+        self.functions.settle(Versions::Apart, warnings);
         self.traits.is_context_sensitive = false;
         Ok(())
     }
@@ -118,8 +122,11 @@ fn outline(
         caller.calls.push(Target { at, name, count });
         caller.total = caller.total.saturating_sub(samples.total);
         warnings.add(&mut caller.total, count);
-        outline(&mut samples, names, outlined, warnings);
-        outlined.push(Function { context: Context::base(name), samples });
+        // A copy would count the samples twice in the function that already has them.
+        if !samples.attributes.has(Attributes::COPIED_INTO_BASE) {
+            outline(&mut samples, names, outlined, warnings);
+            outlined.push(Function { context: Context::base(name), samples });
+        }
     }
 }
 
@@ -156,11 +163,12 @@ impl CallTree {
             let Some(mut samples) = callee.nest(copies, bases, warnings) else { continue };
             let context = Context::base(name);
             if self.samples.is_none() {
-                bases.append(Function { context, samples }, warnings);
+                bases.append(Function { context, samples }, Versions::Apart, warnings);
                 continue;
             }
             if copies {
-                bases.append(Function { context, samples: samples.clone() }, warnings);
+                let copy = Function { context, samples: samples.clone() };
+                bases.append(copy, Versions::Apart, warnings);
                 samples.attributes.0 |= Attributes::COPIED_INTO_BASE.0;
             }
             samples.head = 0;

@@ -47,7 +47,8 @@ pub(crate) struct Storage {
     pub(crate) is_split: bool,
     /// Functions without samples are unknown rather than cold.
     pub(crate) is_partial: bool,
-    /// Vtable counts are stored, which makes the file unreadable before LLVM 22.
+    /// The file has room for vtable counts, which makes it unreadable before LLVM 22. A profile
+    /// that has such counts is always written so.
     pub(crate) has_vtables: bool,
 }
 

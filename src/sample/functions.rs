@@ -1,10 +1,11 @@
 //! The top-level functions of a profile, found by their calling context.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::samples::{AddWarnings, Location, SHALLOWER, Samples};
+use super::samples::{AddWarnings, Checksum, Location, SHALLOWER, Samples, Versions};
 use crate::base::error::{Error, Result};
 use crate::names::Guid;
 
@@ -56,6 +57,8 @@ pub(super) struct Functions {
     hasher: DefaultHashBuilder,
     /// Positions that were appended to since `settle`.
     unsettled: Vec<usize>,
+    /// Further versions of the functions at these positions, until `choose_versions`.
+    rivals: BTreeMap<usize, BTreeMap<Checksum, Samples>>,
 }
 
 impl Functions {
@@ -87,24 +90,45 @@ impl Functions {
         self.list.iter_mut().map(|function| &mut function.samples)
     }
 
-    /// Adds a normalized function.
+    /// The samples of the function at `position` that have `checksum`.
+    #[inline]
+    fn version(&mut self, position: usize, checksum: Checksum) -> Option<&mut Samples> {
+        match &mut self.list[position].samples {
+            samples if samples.checksum == checksum => Some(samples),
+            _ => self.rivals.get_mut(&position)?.get_mut(&checksum),
+        }
+    }
+
+    #[cold]
+    fn add_rival(&mut self, position: usize, samples: Samples) {
+        self.rivals.entry(position).or_default().insert(samples.checksum, samples);
+    }
+
+    /// Adds a normalized function. `choose_versions` must follow the last call.
     pub(super) fn add(&mut self, function: &Function, warnings: &mut AddWarnings) {
-        match self.position(&function.context) {
-            Some(known) => {
-                self.samples_at(known).add(function.context.name, &function.samples, warnings);
-            }
-            None => drop(self.push(function.clone())),
+        let Some(known) = self.position(&function.context) else {
+            self.push(function.clone());
+            return;
+        };
+        match self.version(known, function.samples.checksum) {
+            Some(sum) => sum.add(&function.samples, warnings),
+            None => self.add_rival(known, function.samples.clone()),
         }
     }
 
     /// Adds any function and returns its position. `settle` must follow the last call.
     #[inline]
-    pub(super) fn append(&mut self, mut function: Function, warnings: &mut AddWarnings) -> usize {
+    pub(super) fn append(
+        &mut self,
+        mut function: Function,
+        versions: Versions,
+        warnings: &mut AddWarnings,
+    ) -> usize {
         let Some(known) = self.position(&function.context) else {
-            function.samples.normalize(warnings);
+            function.samples.normalize(versions, warnings);
             return self.push(function);
         };
-        self.append_at(known, function.samples, warnings);
+        self.append_at(known, function.samples, versions, warnings);
         known
     }
 
@@ -112,31 +136,54 @@ impl Functions {
         &mut self,
         position: usize,
         samples: Samples,
+        versions: Versions,
         warnings: &mut AddWarnings,
     ) {
-        let function = &mut self.list[position];
-        function.samples.append(function.context.name, samples, warnings);
+        let sum = match versions {
+            Versions::Joined => Some(self.samples_at(position)),
+            Versions::Apart => self.version(position, samples.checksum),
+        };
+        match sum {
+            Some(sum) => sum.append(samples, versions, warnings),
+            None => self.add_rival(position, samples),
+        }
         self.unsettled.push(position);
     }
 
-    pub(super) fn settle(&mut self, warnings: &mut AddWarnings) {
+    /// Restores the order of all lists, and leaves one version of each function.
+    pub(super) fn settle(&mut self, versions: Versions, warnings: &mut AddWarnings) {
         self.unsettled.sort_unstable();
         self.unsettled.dedup();
         for position in self.unsettled.drain(..) {
-            self.list[position].samples.normalize(warnings);
+            self.list[position].samples.normalize(versions, warnings);
+        }
+        if versions == Versions::Apart {
+            let rivals = self.rivals.values_mut().flat_map(BTreeMap::values_mut);
+            rivals.for_each(|samples| samples.normalize(versions, warnings));
+            self.choose_versions(warnings);
         }
     }
 
-    /// Appends all of `functions` and settles.
+    /// Keeps the hottest version of each function and inlinee.
+    pub(super) fn choose_versions(&mut self, warnings: &mut AddWarnings) {
+        for (position, rivals) in std::mem::take(&mut self.rivals) {
+            let Function { context, samples } = &mut self.list[position];
+            let versions = rivals.into_values().chain([std::mem::take(samples)]);
+            *samples = Samples::hottest(context.name, versions.collect(), warnings);
+        }
+        self.samples_mut().for_each(|samples| samples.choose_versions(warnings));
+    }
+
+    /// Appends all of `functions`, with their versions apart, and settles.
     pub(super) fn extend(
         &mut self,
         functions: impl IntoIterator<Item = Function>,
         warnings: &mut AddWarnings,
     ) {
         for function in functions {
-            self.append(function, warnings);
+            self.append(function, Versions::Apart, warnings);
         }
-        self.settle(warnings);
+        self.settle(Versions::Apart, warnings);
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&Function) -> bool) {

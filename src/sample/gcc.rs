@@ -1,6 +1,6 @@
 //! The form in which `create_gcov` writes a profile for GCC: 32-bit words in gcov's framing.
 
-use super::samples::{Inlinee, Line, check_depth};
+use super::samples::{Inlinee, Line, Versions, check_depth};
 use super::{AddWarnings, Context, Function, Location, SampleProfile, Samples, Target};
 use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result};
@@ -52,7 +52,7 @@ pub(super) fn read(
             samples = Samples::default();
         }
         samples.head = head;
-        profile.functions.append(Function { context, samples }, reader.warnings);
+        profile.functions.append(Function { context, samples }, Versions::Joined, reader.warnings);
     }
     Ok(())
 }
@@ -115,7 +115,7 @@ impl Reader<'_> {
 
     fn location(&mut self) -> Result<Location> {
         let word = self.input.u32("a location")?;
-        Ok(Location { line: (word >> 16) as u16, discriminator: word & 0xffff })
+        Ok(Location { line: word >> 16, discriminator: word & 0xffff })
     }
 
     fn name(&self, index: u64) -> Result<Guid> {

@@ -5,10 +5,12 @@ mod contexts;
 mod form;
 mod functions;
 mod gcc;
+mod losses;
 mod names;
 mod rename;
 mod reshape;
 mod samples;
+mod sum;
 mod summary;
 mod supplement;
 mod symbols;
@@ -29,11 +31,13 @@ pub(crate) use self::names::{NameOrder, SampleName};
 pub(crate) use self::rename::Discriminators;
 pub(crate) use self::reshape::{Nesting, Reshaping};
 pub(crate) use self::samples::Keyed;
+use self::samples::Versions;
 pub(crate) use self::samples::{AddWarnings, Checksum, Location, Samples, Target};
+pub(crate) use self::sum::SampleSum;
 pub(crate) use self::summary::{COLD_CUTOFF, Heat};
 pub(crate) use self::supplement::Supplement;
 pub(crate) use self::symbols::SymbolList;
-use crate::base::error::{Error, Result, quoted};
+use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::instr::model::summary::{HOT_CUTOFF, Summary};
 use crate::names::{Guid, NameTable};
@@ -50,6 +54,9 @@ impl SampleForm {
 pub(crate) fn verify(bytes: &[u8], limits: &Limits) -> Result<(SampleProfile, Vec<Error>)> {
     let mut faults = Vec::new();
     let profile = SampleProfile::decode(bytes, limits, Some(&mut faults))?;
+    if profile.storage.form == SampleForm::ExtendedBinary && profile.stored_summary.is_none() {
+        faults.push(Error::malformed("the profile has no summary section, on which clang crashes"));
+    }
     if let Some(stored) = &profile.stored_summary {
         let actual = profile.computed_summary();
         if *stored != actual && *stored != summary::without_inlinees(profile.functions()) {
@@ -82,6 +89,8 @@ pub(crate) struct SampleProfile {
     functions: Functions,
     /// The summary in the file, until the functions change.
     stored_summary: Option<Summary>,
+    /// The kind of a section that was skipped as unknown.
+    unknown_section: Option<u64>,
 }
 
 impl SampleProfile {
@@ -104,14 +113,7 @@ impl SampleProfile {
             SampleForm::Gcc => gcc::read(bytes, &mut profile, &mut warnings),
             _ => binary::read(bytes, limits, &mut profile, &mut warnings, faults),
         }?;
-        profile.functions.settle(&mut warnings);
-        if let Some(&guid) = warnings.mismatched.first() {
-            let name = quoted(&profile.name(guid).spelling());
-            return Err(Error::malformed(format!(
-                "{name} is listed twice with different checksums"
-            ))
-            .help("put each run's profile in a file of its own, and merge the files"));
-        }
+        profile.functions.settle(Versions::Joined, &mut warnings);
         if warnings.saturated {
             return Err(Error::malformed("repeated entries add up to more than 64 bits"));
         }
@@ -250,18 +252,6 @@ impl SampleProfile {
             return Err(Error::incompatible(cause)
                 .help("convert it with `merge --sample --convert-sample-profile-layout=nest`"));
         }
-        Ok(())
-    }
-
-    pub(crate) fn add(&mut self, other: &SampleProfile, warnings: &mut AddWarnings) -> Result<()> {
-        self.check_comparable(other)?;
-        self.names.add(&other.names)?;
-        self.symbols.add(&other.symbols);
-        self.traits.is_preinlined |= other.traits.is_preinlined;
-        self.traits.is_flow_sensitive |= other.traits.is_flow_sensitive;
-        self.traits.has_unique_suffixes |= other.traits.has_unique_suffixes;
-        let functions = self.functions_mut();
-        other.functions().iter().for_each(|function| functions.add(function, warnings));
         Ok(())
     }
 }

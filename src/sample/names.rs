@@ -30,11 +30,15 @@ impl<'a> SampleName<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Names(NameTable);
+pub(super) struct Names {
+    table: NameTable,
+    /// Whether any GUID came without its name. If none did, no search for such GUIDs is needed.
+    has_bare_guids: bool,
+}
 
 impl Names {
     pub(super) fn get(&self, guid: Guid) -> SampleName<'_> {
-        SampleName { bytes: self.0.first_with(guid).map(|id| self.0.bytes(id)), guid }
+        SampleName { bytes: self.table.first_with(guid).map(|id| self.table.bytes(id)), guid }
     }
 
     pub(super) fn enter(&mut self, spelling: &[u8]) -> Result<Guid> {
@@ -42,7 +46,7 @@ impl Names {
     }
 
     pub(super) fn enter_each(&mut self, spellings: &[&[u8]]) -> Result<Vec<Guid>> {
-        self.0.reserve(spellings.len());
+        self.table.reserve(spellings.len());
         let hashed = spellings.iter().zip(Guid::of_each(spellings));
         hashed.map(|(spelling, guid)| self.enter_hashed(spelling, guid)).collect()
     }
@@ -50,20 +54,24 @@ impl Names {
     #[inline]
     fn enter_hashed(&mut self, spelling: &[u8], guid: Guid) -> Result<Guid> {
         if let Some(spelled) = decimal_guid(spelling) {
+            self.note_bare_guids();
             return Ok(spelled);
         }
-        self.0.intern_hashed(spelling, guid).map(|_| guid)
+        self.table.intern_hashed(spelling, guid).map(|_| guid)
+    }
+
+    pub(super) fn note_bare_guids(&mut self) {
+        self.has_bare_guids = true;
     }
 
     pub(super) fn add(&mut self, other: &Names) -> Result<()> {
-        other
-            .0
-            .iter()
-            .try_for_each(|name| self.0.intern_hashed(name.bytes(), name.guid()).map(drop))
+        self.has_bare_guids |= other.has_bare_guids;
+        let mut names = other.table.iter();
+        names.try_for_each(|name| self.table.intern_hashed(name.bytes(), name.guid()).map(drop))
     }
 
     pub(super) fn table(&self) -> &NameTable {
-        &self.0
+        &self.table
     }
 }
 
@@ -71,6 +79,23 @@ impl Names {
 pub(crate) fn decimal_guid(spelling: &[u8]) -> Option<Guid> {
     let is_number = matches!(spelling, b"0" | [b'1'..=b'9', ..]);
     is_number.then(|| lines::parse::<u64>(spelling))?.map(Guid::from)
+}
+
+/// Visits each mention of a name.
+#[inline]
+fn visit_names<'f>(
+    functions: impl IntoIterator<Item = &'f Function>,
+    with_vtables: bool,
+    mut visit: impl FnMut(Guid),
+) {
+    for function in functions {
+        function.context.frames().for_each(|frame| visit(frame.name));
+        function.samples.walk(&mut |samples| {
+            let vtables = if with_vtables { &samples.vtables[..] } else { &[] };
+            samples.calls.iter().chain(vtables).for_each(|target| visit(target.name));
+            samples.inlinees.iter().for_each(|inlinee| visit(inlinee.name));
+        });
+    }
 }
 
 /// The names that some functions use, sorted. LLVM orders all of its output by them.
@@ -87,19 +112,11 @@ impl<'a> NameOrder<'a> {
     ) -> NameOrder<'a> {
         let mut ranks = HashMap::new();
         let mut sorted = Vec::new();
-        let mut enter = |guid| {
+        visit_names(functions, with_vtables, |guid| {
             if ranks.insert(guid, 0).is_none() {
                 sorted.push(names.get(guid));
             }
-        };
-        for function in functions {
-            function.context.frames().for_each(|frame| enter(frame.name));
-            function.samples.walk(&mut |samples| {
-                let vtables = if with_vtables { &samples.vtables[..] } else { &[] };
-                samples.calls.iter().chain(vtables).for_each(|target| enter(target.name));
-                samples.inlinees.iter().for_each(|inlinee| enter(inlinee.name));
-            });
-        }
+        });
         sorted.sort_unstable();
         ranks.extend(sorted.iter().map(|name| name.guid).zip(0..));
         NameOrder { sorted, ranks }
@@ -194,6 +211,16 @@ impl SampleProfile {
 }
 
 impl SampleProfile {
+    /// Whether any function or vtable is known only by its GUID.
+    pub(crate) fn lacks_names(&self) -> bool {
+        let mut lacks = false;
+        if self.names.has_bare_guids {
+            let check = |guid| lacks = lacks || self.name(guid).bytes.is_none();
+            visit_names(self.functions(), true, check);
+        }
+        lacks
+    }
+
     /// The first few distinct names, for a message. `None` if there are none.
     pub(crate) fn some_names(&self, guids: &[Guid]) -> Option<String> {
         const SHOWN: usize = 5;
@@ -208,15 +235,24 @@ impl SampleProfile {
         }
     }
 
-    /// Puts into words what went wrong while samples were added to this profile.
+    /// Puts into words all that went wrong while samples were added to this profile.
     pub(crate) fn describe(&self, warnings: &AddWarnings) -> Vec<Warning> {
-        let mismatch = self.some_names(&warnings.mismatched).map(|names| {
-            Warning::new(format!(
-                "samples are left out, as earlier ones have another checksum: {names}"
-            ))
-            .help("the profiles come from different versions of the source")
-        });
-        let overflow = Warning::new(format!("counts overflow, and stop at {}", u64::MAX));
-        mismatch.into_iter().chain(warnings.saturated.then_some(overflow)).collect()
+        self.dropped_versions(warnings).into_iter().chain(warnings.overflow()).collect()
+    }
+
+    /// The samples that adding left out, if any. That is a loss, which takes `--lossy`.
+    pub(crate) fn dropped_versions(&self, warnings: &AddWarnings) -> Option<Warning> {
+        let names = self.some_names(&warnings.mismatched)?;
+        let loss = format!(
+            "a profile holds one version of a function, the hottest, and these have several \
+             checksums: {names}"
+        );
+        Some(Warning::new(loss).help("merge only profiles of one version of the source"))
+    }
+}
+
+impl AddWarnings {
+    pub(crate) fn overflow(&self) -> Option<Warning> {
+        self.saturated.then(|| Warning::new(format!("counts overflow, and stop at {}", u64::MAX)))
     }
 }

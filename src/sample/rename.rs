@@ -23,6 +23,8 @@ impl SampleProfile {
             if let Some(bytes) = new.as_deref().or(old.bytes) {
                 let guid = names.enter(bytes)?;
                 changes.extend((guid != old.guid).then_some((old.guid, guid)));
+            } else {
+                names.note_bare_guids();
             }
         }
         let symbols = Vec::from_iter(self.symbols.iter());
@@ -57,6 +59,22 @@ impl SampleProfile {
                 samples.inlinees.iter_mut().for_each(|inlinee| truncate(&mut inlinee.at));
             });
         });
+    }
+
+    /// Whether a context has a line offset that only the text form holds.
+    pub(super) fn has_wide_caller_lines(&self) -> bool {
+        let mut callers = self.functions().iter().flat_map(|function| &function.context.callers);
+        callers.any(|caller| caller.at.line > Location::MAX_LINE)
+    }
+
+    /// Cuts the line offsets of callers to 16 bits, as compilers do when they look a line up.
+    pub(crate) fn wrap_caller_lines(&mut self, warnings: &mut AddWarnings) {
+        if self.has_wide_caller_lines() {
+            self.rekey(warnings, |function| {
+                let callers = function.context.callers.iter_mut();
+                callers.for_each(|caller| caller.at.line &= Location::MAX_LINE);
+            });
+        }
     }
 
     fn rekey(&mut self, warnings: &mut AddWarnings, change: impl FnMut(&mut Function)) {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use super::{AddWarnings, COLD_CUTOFF, ColdContexts, SampleForm, SampleProfile};
+use super::{AddWarnings, COLD_CUTOFF, ColdContexts, SampleProfile};
 use crate::base::error::{Result, Warning};
 use crate::names::Guid;
 
@@ -28,8 +28,13 @@ pub(crate) struct Reshaping {
 }
 
 impl SampleProfile {
-    pub(crate) fn reshape(&mut self, how: &Reshaping) -> Result<Vec<Warning>> {
-        let (mut warnings, mut added) = (Vec::new(), AddWarnings::default());
+    /// Returns a warning for each setting that this profile gives nothing to do.
+    pub(crate) fn reshape(
+        &mut self,
+        how: &Reshaping,
+        added: &mut AddWarnings,
+    ) -> Result<Vec<Warning>> {
+        let mut warnings = Vec::new();
         let nests = how.nesting == Some(Nesting::Nest);
         let has_contexts = self.traits.is_context_sensitive;
         if (how.merges_cold || nests) && !has_contexts {
@@ -50,14 +55,13 @@ impl SampleProfile {
                 merge_by_callers: merges.then_some(callers),
                 trim: how.trims_cold,
             };
-            self.reduce_cold_contexts(&cold, &mut added);
+            self.reduce_cold_contexts(&cold, added);
         }
         if nests && has_contexts {
-            self.nest(how.copies_into_base, &mut added)?;
+            self.nest(how.copies_into_base, added)?;
         } else if how.nesting == Some(Nesting::Flat) {
-            self.flatten(&mut added);
+            self.flatten(added);
         }
-        warnings.extend(self.describe(&added));
         Ok(warnings)
     }
 
@@ -76,45 +80,5 @@ impl SampleProfile {
         });
         let mut verdicts = Vec::from_iter(verdicts).into_iter();
         self.retain(|_| verdicts.next() == Some(true));
-    }
-
-    /// Whether a top-level function is known only by its GUID.
-    pub(crate) fn lacks_names(&self) -> bool {
-        self.functions().iter().any(|function| self.name(function.context.name).bytes.is_none())
-    }
-
-    /// What writing the profile as `self.storage` says would leave out.
-    pub(crate) fn dropped_by_storage(&self, has_partial_input: bool) -> Vec<Warning> {
-        let (storage, lacks_names) = (self.storage, self.lacks_names());
-        let is_extended = storage.form == SampleForm::ExtendedBinary;
-        let mut has_vtables = false;
-        for function in self.functions() {
-            function.samples.walk(&mut |samples| has_vtables |= !samples.vtables.is_empty());
-        }
-        let keeps_vtables = storage.form == SampleForm::Text || is_extended && storage.has_vtables;
-        let warnings = [
-            (
-                !is_extended && !self.symbols.is_empty(),
-                "the symbol list is lost without --extbinary",
-            ),
-            (
-                !is_extended && self.traits.is_flow_sensitive,
-                "only --extbinary records that discriminators are flow-sensitive",
-            ),
-            (
-                !is_extended && lacks_names,
-                "GUIDs stand for unknown names, and compilers match them only with --extbinary",
-            ),
-            (
-                has_vtables && !keeps_vtables,
-                "vtable counts are lost without --text or --extbinary-write-vtable-type-prof",
-            ),
-            (
-                has_partial_input && !storage.is_partial,
-                "an input is a partial profile, but the output is not without --gen-partial-profile",
-            ),
-        ];
-        let applying = warnings.into_iter().filter(|(applies, _)| *applies);
-        applying.map(|(_, message)| Warning::new(message)).collect()
     }
 }

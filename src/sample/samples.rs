@@ -22,18 +22,32 @@ pub(super) const SHALLOWER: &str =
 /// A line's offset from the start of its function, or a pseudo probe's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Location {
-    pub(crate) line: u16,
+    /// Past `MAX_LINE` only in a context.
+    pub(crate) line: u32,
     pub(crate) discriminator: u32,
 }
 
 impl Location {
+    /// Compilers keep 16 bits of a line's offset.
+    pub(super) const MAX_LINE: u32 = 0xffff;
+
     #[inline]
     pub(super) fn new(line: u64, discriminator: u64) -> Result<Location> {
-        match (line.try_into(), discriminator.try_into()) {
-            (Ok(line), Ok(discriminator)) => Ok(Location { line, discriminator }),
+        match (u16::try_from(line), discriminator.try_into()) {
+            (Ok(line), Ok(discriminator)) => Ok(Location { line: line.into(), discriminator }),
             _ => Err(Error::malformed(format!(
                 "location {line}.{discriminator} is out of range: a line offset has 16 bits and \
                  a discriminator 32"
+            ))),
+        }
+    }
+
+    /// A caller's location, whose line offset may have 32 bits.
+    pub(super) fn of_caller(line: u64, discriminator: u64) -> Result<Location> {
+        match (line.try_into(), discriminator.try_into()) {
+            (Ok(line), Ok(discriminator)) => Ok(Location { line, discriminator }),
+            _ => Err(Error::malformed(format!(
+                "a caller's location {line}.{discriminator} is out of range: each part has 32 bits"
             ))),
         }
     }
@@ -49,7 +63,7 @@ impl fmt::Display for Location {
 }
 
 /// The digest of a function's control flow in a pseudo-probe profile. Zero stands for none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Checksum(pub(crate) u64);
 
 impl Checksum {
@@ -90,8 +104,9 @@ pub(crate) struct Inlinee {
     pub(crate) samples: Samples,
 }
 
-/// Each list is sorted by location, then GUID, and has no key twice, except between `append` and
-/// `normalize`. Every call's location is also in `lines`.
+/// Each list is sorted by location, then GUID. A key repeats only between `append` and `normalize`,
+/// and for the versions of an inlinee until `choose_versions`. Every call's location is also in
+/// `lines`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Samples {
     pub(crate) total: u64,
@@ -108,10 +123,12 @@ pub(crate) struct Samples {
 /// What adding samples together could not keep.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct AddWarnings {
-    /// Functions of which a copy was left out because an earlier one has another checksum.
+    /// Functions of which a version was left out because a hotter one has another checksum.
     pub(crate) mismatched: Vec<Guid>,
     /// Whether a count stopped at the largest 64-bit number.
     pub(crate) saturated: bool,
+    /// Whether an inlinee's samples are also in its own function in one profile, but not in another.
+    pub(crate) mixes_copies: bool,
 }
 
 impl AddWarnings {
@@ -127,54 +144,103 @@ impl AddWarnings {
     }
 }
 
+/// What becomes of two entries for one function that have different checksums.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Versions {
+    /// They are added up under the later checksum. Compilers read the entries of one file so.
+    Joined,
+    /// They stay apart until `choose_versions`.
+    Apart,
+}
+
 impl Samples {
-    /// Adds normalized samples to normalized samples, in place where their keys agree.
-    pub(super) fn add(&mut self, name: Guid, other: &Samples, warnings: &mut AddWarnings) {
-        if self.add_totals(name, other, warnings) {
-            add_sorted(&mut self.lines, &other.lines, |a, b| warnings.add(&mut a.count, b.count));
-            add_sorted(&mut self.calls, &other.calls, |a, b| warnings.add(&mut a.count, b.count));
-            add_sorted(&mut self.vtables, &other.vtables, |a, b| {
-                warnings.add(&mut a.count, b.count)
-            });
-            add_sorted(&mut self.inlinees, &other.inlinees, |a, b| {
-                a.samples.add(a.name, &b.samples, warnings);
-            });
+    /// Adds normalized samples of the same version, in place where their keys agree. The versions of
+    /// inlinees stay apart.
+    pub(super) fn add(&mut self, other: &Samples, warnings: &mut AddWarnings) {
+        warnings.add(&mut self.total, other.total);
+        warnings.add(&mut self.head, other.head);
+        self.attributes.0 |= other.attributes.0;
+        add_sorted(&mut self.lines, &other.lines, Line::key, |a, b| {
+            warnings.add(&mut a.count, b.count);
+        });
+        for (sum, targets) in [(&mut self.calls, &other.calls), (&mut self.vtables, &other.vtables)]
+        {
+            add_sorted(sum, targets, Target::key, |a, b| warnings.add(&mut a.count, b.count));
         }
+        add_sorted(&mut self.inlinees, &other.inlinees, Inlinee::version, |a, b| {
+            let differing = Attributes(a.samples.attributes.0 ^ b.samples.attributes.0);
+            warnings.mixes_copies |= differing.has(Attributes::COPIED_INTO_BASE);
+            a.samples.add(&b.samples, warnings);
+        });
     }
 
     /// Like `add`, but leaves the work to one `normalize`, however many copies meet.
-    pub(super) fn append(&mut self, name: Guid, other: Samples, warnings: &mut AddWarnings) {
-        if self.add_totals(name, &other, warnings) {
-            self.lines.extend(other.lines);
-            self.calls.extend(other.calls);
-            self.vtables.extend(other.vtables);
-            self.inlinees.extend(other.inlinees);
+    pub(super) fn append(
+        &mut self,
+        other: Samples,
+        versions: Versions,
+        warnings: &mut AddWarnings,
+    ) {
+        if other.checksum != Checksum::NONE {
+            self.checksum = other.checksum;
         }
-    }
-
-    /// Returns false, and adds nothing, if `other` is of another version of the function.
-    #[inline]
-    fn add_totals(&mut self, name: Guid, other: &Samples, warnings: &mut AddWarnings) -> bool {
-        if self.checksum != Checksum::NONE && self.checksum != other.checksum {
-            warnings.mismatched.push(name);
-            return false;
+        if versions == Versions::Joined && other.attributes != Attributes::default() {
+            self.attributes = other.attributes;
         }
-        self.checksum = other.checksum;
         warnings.add(&mut self.total, other.total);
         warnings.add(&mut self.head, other.head);
-        true
+        self.lines.extend(other.lines);
+        self.calls.extend(other.calls);
+        self.vtables.extend(other.vtables);
+        self.inlinees.extend(other.inlinees);
     }
 
-    pub(super) fn normalize(&mut self, warnings: &mut AddWarnings) {
-        coalesce(&mut self.lines, |a, b| warnings.add(&mut a.count, b.count));
-        coalesce(&mut self.calls, |a, b| warnings.add(&mut a.count, b.count));
-        coalesce(&mut self.vtables, |a, b| warnings.add(&mut a.count, b.count));
-        coalesce(&mut self.inlinees, |a, b| {
-            a.samples.append(a.name, std::mem::take(&mut b.samples), warnings);
-        });
-        for inlinee in &mut self.inlinees {
-            inlinee.samples.normalize(warnings);
+    pub(super) fn normalize(&mut self, versions: Versions, warnings: &mut AddWarnings) {
+        coalesce(&mut self.lines, Line::key, |a, b| warnings.add(&mut a.count, b.count));
+        coalesce(&mut self.calls, Target::key, |a, b| warnings.add(&mut a.count, b.count));
+        coalesce(&mut self.vtables, Target::key, |a, b| warnings.add(&mut a.count, b.count));
+        let append = |a: &mut Inlinee, b: &mut Inlinee| {
+            a.samples.append(std::mem::take(&mut b.samples), versions, warnings);
+        };
+        match versions {
+            Versions::Joined => coalesce(&mut self.inlinees, Inlinee::key, append),
+            Versions::Apart => coalesce(&mut self.inlinees, Inlinee::version, append),
         }
+        for inlinee in &mut self.inlinees {
+            inlinee.samples.normalize(versions, warnings);
+        }
+    }
+
+    /// The version of `name` with the most samples, which does not depend on their order. Samples
+    /// without a checksum contradict no version, so they are added to it.
+    pub(super) fn hottest(
+        name: Guid,
+        versions: Vec<Samples>,
+        warnings: &mut AddWarnings,
+    ) -> Samples {
+        let (unmarked, marked): (Vec<_>, Vec<_>) =
+            versions.into_iter().partition(|version| version.checksum == Checksum::NONE);
+        if marked.len() > 1 {
+            warnings.mismatched.push(name);
+        }
+        let hottest = marked.into_iter().max_by_key(|version| (version.total, version.checksum));
+        let mut hottest = hottest.unwrap_or_default();
+        unmarked.iter().for_each(|samples| hottest.add(samples, warnings));
+        hottest
+    }
+
+    /// Leaves one version of each inlinee, at any depth.
+    pub(super) fn choose_versions(&mut self, warnings: &mut AddWarnings) {
+        if !self.inlinees.is_sorted_by(|a, b| a.key() < b.key()) {
+            let mut all = std::mem::take(&mut self.inlinees);
+            for versions in all.chunk_by_mut(|a, b| a.key() == b.key()) {
+                let (at, name) = versions[0].key();
+                let versions = versions.iter_mut().map(|each| std::mem::take(&mut each.samples));
+                let samples = Samples::hottest(name, versions.collect(), warnings);
+                self.inlinees.push(Inlinee { at, name, samples });
+            }
+        }
+        self.inlinees.iter_mut().for_each(|inlinee| inlinee.samples.choose_versions(warnings));
     }
 
     pub(super) fn scale(&mut self, weight: u64, warnings: &mut AddWarnings) {
@@ -264,15 +330,26 @@ impl Keyed for Inlinee {
     }
 }
 
+impl Inlinee {
+    fn version(&self) -> (Location, Guid, Checksum) {
+        (self.at, self.name, self.samples.checksum)
+    }
+}
+
 #[inline]
-fn add_sorted<T: Keyed + Clone>(sum: &mut Vec<T>, other: &[T], mut add: impl FnMut(&mut T, &T)) {
+fn add_sorted<T: Clone, K: Ord>(
+    sum: &mut Vec<T>,
+    other: &[T],
+    key: impl Fn(&T) -> K,
+    mut add: impl FnMut(&mut T, &T),
+) {
     let known = sum.len();
     let mut next = 0;
     for item in other {
-        while next < known && sum[next].key() < item.key() {
+        while next < known && key(&sum[next]) < key(item) {
             next += 1;
         }
-        if next < known && sum[next].key() == item.key() {
+        if next < known && key(&sum[next]) == key(item) {
             add(&mut sum[next], item);
             next += 1;
         } else {
@@ -281,19 +358,23 @@ fn add_sorted<T: Keyed + Clone>(sum: &mut Vec<T>, other: &[T], mut add: impl FnM
     }
     if sum.len() > known {
         // Two sorted runs, which the stable sort merges in linear time.
-        sum.sort_by_key(T::key);
+        sum.sort_by_key(key);
     }
 }
 
 /// Sorts, and folds each item into the first that has its key.
 #[inline]
-fn coalesce<T: Keyed>(items: &mut Vec<T>, mut fold: impl FnMut(&mut T, &mut T)) {
-    if items.is_sorted_by(|a, b| a.key() < b.key()) {
+fn coalesce<T, K: Ord>(
+    items: &mut Vec<T>,
+    key: impl Fn(&T) -> K,
+    mut fold: impl FnMut(&mut T, &mut T),
+) {
+    if items.is_sorted_by(|a, b| key(a) < key(b)) {
         return;
     }
-    items.sort_by_key(T::key);
+    items.sort_by_key(&key);
     items.dedup_by(|later, first| {
-        let is_repeat = later.key() == first.key();
+        let is_repeat = key(later) == key(first);
         if is_repeat {
             fold(first, later);
         }

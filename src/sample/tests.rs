@@ -51,12 +51,18 @@ fn assert_same_functions(a: &SampleProfile, b: &SampleProfile) {
     a.functions().iter().for_each(|function| assert_eq!(Some(function), b.find(&function.context)));
 }
 
+fn sum(profiles: &[&SampleProfile]) -> (SampleProfile, AddWarnings) {
+    let (mut sum, mut warnings) = (SampleSum::default(), AddWarnings::default());
+    profiles.iter().for_each(|&profile| sum.add(&mut profile.clone(), &mut warnings).unwrap());
+    (sum.finish(&mut warnings), warnings)
+}
+
 fn name() -> impl Strategy<Value = Guid> {
     prop::sample::select(&NAMES[..]).prop_map(|name| Guid::of(name.as_bytes()))
 }
 
 fn location() -> impl Strategy<Value = Location> {
-    (prop_oneof![0..3u16, Just(u16::MAX)], prop_oneof![0..2u32, Just(u32::MAX)])
+    (prop_oneof![0..3u32, Just(Location::MAX_LINE)], prop_oneof![0..2u32, Just(u32::MAX)])
         .prop_map(|(line, discriminator)| Location { line, discriminator })
 }
 
@@ -79,7 +85,7 @@ fn samples(depth: usize) -> BoxedStrategy<Samples> {
             }
             let inlinee = |(at, name, samples)| Inlinee { at, name, samples };
             all.inlinees.extend(inlinees.into_iter().map(inlinee));
-            all.normalize(&mut AddWarnings::default());
+            all.normalize(Versions::Joined, &mut AddWarnings::default());
             all
         })
         .boxed()
@@ -151,10 +157,29 @@ proptest! {
     }
 
     #[test]
-    fn adding_in_place_equals_appending_and_sorting(a in profile(false), b in profile(false)) {
-        let (mut fast, mut plain) = (a.clone(), a);
-        let (mut fast_losses, mut plain_losses) = Default::default();
-        fast.add(&b, &mut fast_losses)?;
+    fn a_sum_does_not_depend_on_the_order_of_its_inputs(
+        mut inputs in any::<bool>().prop_flat_map(|has_contexts| vec(profile(has_contexts), 4)),
+    ) {
+        for samples in inputs[3].functions.samples_mut() {
+            samples.walk_mut(&mut |samples| samples.checksum = Checksum::NONE);
+        }
+        let [first, others @ ..] = [[0, 1, 2, 3], [3, 2, 1, 0], [1, 3, 0, 2]].map(|order| {
+            let (mut sum, mut warnings) = sum(&order.map(|index| &inputs[index]));
+            let nested = text(&sum);
+            sum.flatten(&mut warnings);
+            (nested, text(&sum), sum.some_names(&warnings.mismatched))
+        });
+        others.iter().for_each(|other| assert_eq!(*other, first));
+    }
+
+    #[test]
+    fn adding_in_place_equals_appending_and_sorting(mut a in profile(false), mut b in profile(false)) {
+        // Only a sum of inputs joins attributes.
+        for samples in a.functions.samples_mut().chain(b.functions.samples_mut()) {
+            samples.walk_mut(&mut |samples| samples.attributes = Attributes::default());
+        }
+        let (fast, fast_losses) = sum(&[&a, &b]);
+        let (mut plain, mut plain_losses) = (a, AddWarnings::default());
         plain.functions.extend(b.functions().to_vec(), &mut plain_losses);
         prop_assert_eq!(fast.functions(), plain.functions());
         prop_assert_eq!(fast_losses.saturated, plain_losses.saturated);

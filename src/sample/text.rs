@@ -9,7 +9,7 @@ use super::functions::check_callers;
 use super::samples::{Attributes, Inlinee, Line, check_depth};
 use super::{
     AddWarnings, Checksum, Context, Frame, Function, Location, NameOrder, SampleProfile, Samples,
-    Target, binary,
+    Target, Versions, binary,
 };
 use crate::base::error::{Error, Result, quoted};
 use crate::base::lines::{self, lines};
@@ -43,7 +43,6 @@ pub(super) fn read(
                      unindented `name:total:head`";
         return Err(first.locate(Error::malformed(cause).help(remedy)));
     }
-    profile.traits.is_context_sensitive = first.text.starts_with(b"[");
     let mut reader =
         Reader { profile, warnings, guids: HashMap::new(), function: None, inlinees: Vec::new() };
     for line in [first].into_iter().chain(lines) {
@@ -73,9 +72,8 @@ impl<'a> Reader<'a> {
         let (label, total, head) = header(text).ok_or_else(|| {
             expected("`name:total:head`", text).help("the lines of a function are indented")
         })?;
-        if label.starts_with(b"[") != self.profile.traits.is_context_sensitive {
-            return Err(Error::malformed("functions with and without a `[context]` are mixed"));
-        }
+        // Beside contexts, a plain name is a context without callers.
+        self.profile.traits.is_context_sensitive |= label.starts_with(b"[");
         let context = match label {
             [b'[', frames @ .., b']'] => self.context(frames)?,
             [b'[', ..] => return Err(expected("`[context]:total:head`", text)),
@@ -89,7 +87,7 @@ impl<'a> Reader<'a> {
     fn end_function(&mut self) {
         self.close_inlinees(0);
         if let Some(function) = self.function.take() {
-            self.profile.functions.append(function, self.warnings);
+            self.profile.functions.append(function, Versions::Joined, self.warnings);
         }
     }
 
@@ -111,14 +109,14 @@ impl<'a> Reader<'a> {
     fn context(&mut self, mut frames: &'a [u8]) -> Result<Context> {
         let mut callers = Vec::new();
         while let Some(end) = memmem::find(frames, FRAME_SEPARATOR.as_bytes()) {
-            let (name, at) = call_site(&frames[..end])
-                .ok_or_else(|| expected("`caller:line[.discriminator]`", &frames[..end]))?;
+            let caller = &frames[..end];
+            let (name, at) = call_site(caller).unwrap_or((caller, Ok(Location::default())));
             callers.push(Frame { name: self.name(name)?, at: at? });
             check_callers(callers.len())?;
             frames = &frames[end + FRAME_SEPARATOR.len()..];
         }
         let name = call_site(frames).map_or(frames, |(name, _)| name);
-        Ok(Context { callers: callers.into(), name: self.name(name)? })
+        Ok(Context { callers: callers.into(), name: self.name(not_empty(name)?)? })
     }
 
     fn entry(&mut self, text: &'a [u8], depth: usize) -> Result<()> {
@@ -162,7 +160,7 @@ impl<'a> Reader<'a> {
             end += word.len();
             if let Some((last_part, count)) = counted(word) {
                 let name = &text[start..end - (word.len() - last_part.len())];
-                let name = self.name(name.trim_ascii_start())?;
+                let name = self.name(not_empty(name.trim_ascii_start())?)?;
                 list(self.innermost()).push(Target { at, name, count });
                 start = end;
             }
@@ -195,13 +193,16 @@ impl<'a> Reader<'a> {
         if let Some(&guid) = self.guids.get(name) {
             return Ok(guid);
         }
-        if name.is_empty() {
-            return Err(Error::malformed("a name is empty"));
-        }
         let guid = self.profile.names.enter(name)?;
         self.guids.insert(name, guid);
         Ok(guid)
     }
+}
+
+/// LLVM takes an empty name only for a function without a context, an inlinee or a caller.
+#[inline]
+fn not_empty(name: &[u8]) -> Result<&[u8]> {
+    if name.is_empty() { Err(Error::malformed("a name is empty")) } else { Ok(name) }
 }
 
 fn expected(what: &str, found: &[u8]) -> Error {
@@ -220,10 +221,16 @@ fn counted(text: &[u8]) -> Option<(&[u8], u64)> {
     Some((text, number(count)?))
 }
 
-/// Splits `name:12.3`.
+/// Splits a caller's `name:12.3`. The line offset may be negative, and a missing number is 0.
 fn call_site(text: &[u8]) -> Option<(&[u8], Result<Location>)> {
     let (name, at) = split_at(text, memchr::memrchr(b':', text))?;
-    Some((name, location(at)?))
+    let (line, discriminator) = split_at(at, memchr::memchr(b'.', at)).unwrap_or((at, b""));
+    let or_zero = |digits: &[u8]| if digits.is_empty() { Some(0) } else { number(digits) };
+    let line = match line {
+        [b'-', ..] => lines::parse::<i32>(line)?.cast_unsigned().into(),
+        _ => or_zero(line)?,
+    };
+    Some((name, Location::of_caller(line, or_zero(discriminator)?)))
 }
 
 /// `None` if `text` is no location, and an error if it is one out of range.
@@ -247,7 +254,12 @@ pub(super) fn write(
 ) -> Result<()> {
     let order = NameOrder::new(&profile.names, functions.iter().copied(), true);
     let mut names = order.names().iter().filter_map(|name| name.bytes);
-    if let Some(name) = names.find(|name| !reads_back(name, profile.traits.is_context_sensitive)) {
+    let in_contexts = profile.traits.is_context_sensitive;
+    let is_misread = |name: &&[u8]| match name {
+        [] => !empty_name_reads_back(functions, in_contexts),
+        _ => !reads_back(name, in_contexts),
+    };
+    if let Some(name) = names.find(is_misread) {
         let cause = format!("the text format would misread the name {}", quoted(name));
         return Err(Error::incompatible(cause).help("write --extbinary, or rename the function"));
     }
@@ -258,6 +270,18 @@ pub(super) fn write(
         writer.text.clear();
     }
     Ok(())
+}
+
+/// Whether the empty name stands only where `not_empty` is not asked.
+fn empty_name_reads_back(functions: &[&Function], in_contexts: bool) -> bool {
+    let empty = Guid::of(b"");
+    functions.iter().all(|Function { context, samples }| {
+        let mut is_target = false;
+        samples.walk(&mut |samples| {
+            is_target |= samples.calls.iter().chain(&samples.vtables).any(|it| it.name == empty);
+        });
+        !(is_target || in_contexts && context.name == empty)
+    })
 }
 
 /// Whether the reader would find `name` again wherever it stands. The format has no quoting.

@@ -26,7 +26,7 @@ fn program() -> Scratch {
 }
 
 fn text(scratch: &Scratch, file: &str) -> String {
-    scratch.ours(&format!("merge --sample --text {file} -o -")).ok()
+    scratch.ours(&format!("merge --sample --text --lossy {file} -o -")).ok()
 }
 
 #[test]

@@ -8,7 +8,8 @@ use crate::random::{self, Kind};
 fn every_format_merges_with_weights() {
     let scratch = fixtures();
     let inputs = "lines.txt lines.binary lines.md5 lines.split lines.compact lines.compressed";
-    let sum = scratch.ours(&format!("merge --sample --text {inputs} --weighted-input=4,lines.txt"));
+    let sum = scratch
+        .ours(&format!("merge --sample --text --lossy {inputs} --weighted-input=4,lines.txt"));
     let sum = sum.warns(&["partial profile", "flow-sensitive"]);
     assert!(sum.contains("_Z5parsePKc:77110:6100\n 1: 6100\n 3: 71010\n"), "{sum}");
     assert!(sum.contains(" 10: _Z4stepi:10000\n  1: 10000\n  2.1: _Z3mixii:400\n"), "{sum}");
@@ -24,23 +25,24 @@ fn the_output_does_not_depend_on_threads() {
     }
     scratch.write("runs/README", "Nine runs.\n");
     let merge = |threads| {
-        let run = scratch.ours(&format!("merge --sample runs -j {threads} -o sum"));
+        let run = scratch.ours(&format!("merge --sample runs -j {threads} --lossy -o sum"));
         let messages = run.stderr.clone();
-        run.warns(&["another checksum: `baz`", "README: skipped"]);
+        run.warns(&["several checksums: `baz`", "README: skipped"]);
         (scratch.read("sum"), messages)
     };
     assert!(merge(1) == merge(2) && merge(1) == merge(7));
 }
 
 #[test]
-fn guids_stay_guids_or_come_with_a_warning() {
+fn guids_stay_guids_unless_a_loss_is_allowed() {
     let scratch = fixtures();
     scratch.ours("merge --sample lines.md5 -o again").warns(&["--use-md5"]);
     assert!(scratch.ours("show --sample --show-sec-info-only again").ok().contains("fixlenmd5"));
-    scratch.ours("merge --sample lines.md5 --text -o decimal").warns(&["GUIDs stand for"]);
+    scratch.ours("merge --sample lines.md5 --text").fails(&["GUIDs without names", "--lossy"]);
+    scratch.ours("merge --sample lines.md5 --text --lossy -o decimal").warns(&["GUIDs without"]);
     scratch.ours("merge --sample decimal -o restored").ok();
     assert_eq!(scratch.read("restored"), scratch.read("again"));
-    let kept = scratch.ours("merge --sample lines.md5 --text --function=_Z3mixii").ok();
+    let kept = scratch.ours("merge --sample lines.md5 --text --lossy --function=_Z3mixii").ok();
     assert!(kept.ends_with(":20301:1437\n 1: 1437\n 65535.4294967295: 3\n"), "{kept}");
     let overlap = scratch.ours("overlap --sample lines.md5 lines.txt").ok();
     assert!(overlap.contains("similarity: 100.000%"), "{overlap}");
@@ -161,12 +163,11 @@ fn the_kind_of_profile_and_the_flags_have_to_agree() {
         ("merge --sample lines.txt -o sum", "--supplement-instr-with-sample=lines.txt"),
         ("merge --sample lines.txt -o sum", "--profile-summary-cold-count=1"),
         ("show instr", "--show-sec-info-only"),
-        ("show --sample lines.txt", "--counts"),
+        ("show --sample lines.txt", "--binary-ids"),
         ("overlap instr instr", "--similarity-cutoff=1"),
         ("overlap --sample lines.txt lines.txt", "--cs"),
     ] {
         scratch.ours(&format!("{command} {flag}")).fails(&[flag.split('=').next().unwrap()]);
     }
     scratch.ours("merge --sample lines.txt --text --use-md5").warns(&["--use-md5 has no effect"]);
-    scratch.ours("merge --sample vtables.txt -o sum").warns(&["vtable counts are lost"]);
 }

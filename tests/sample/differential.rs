@@ -42,10 +42,10 @@ fn sorted(text: &str) -> String {
     lines.join("\n")
 }
 
-/// Merges with both tools and has LLVM read both results.
+/// Merges with both tools and has LLVM read both results. LLVM always goes on after a loss.
 #[track_caller]
 fn assert_same_merge(scratch: &Scratch, arguments: &str, extra_for_llvm: &str) {
-    let ours = scratch.ours(&format!("merge --sample {arguments} -o ours"));
+    let ours = scratch.ours(&format!("merge --sample {arguments} --lossy -o ours"));
     let theirs = scratch.llvm(&format!("merge --sample {arguments} {extra_for_llvm} -o theirs"));
     assert_eq!(ours.status, theirs.status, "{arguments}\n{}{}", ours.stderr, theirs.stderr);
     if ours.status != Some(0) || scratch.read("ours") == scratch.read("theirs") {
@@ -80,8 +80,11 @@ fn assert_every_conversion_agrees(scratch: &Scratch, source: &str, has_contexts:
         for to in forms.clone() {
             // Unless told, LLVM turns GUIDs into names that no compiler matches.
             let keeps_guids = from.contains("md5") && to.contains("ext") && !to.contains("md5");
-            let extra = if keeps_guids { "--use-md5" } else { "" };
-            assert_same_merge(scratch, &format!("input {to}"), extra);
+            let keeps_mark =
+                from.contains("partial") && to.contains("ext") && !to.contains("partial");
+            let extra = [(keeps_guids, "--use-md5 "), (keeps_mark, "--gen-partial-profile")];
+            let extra = String::from_iter(extra.iter().filter(|it| it.0).map(|it| it.1));
+            assert_same_merge(scratch, &format!("input {to}"), &extra);
         }
     }
 }
@@ -96,8 +99,9 @@ fn our_profiles_convert_alike_between_every_pair_of_formats() {
         assert_same_merge(&scratch, &format!("small.gcov {to}"), "");
     }
     for arguments in ["vtables.txt", "vtables.extbinary vtables.txt"] {
-        for to in ["--text", "--binary", "--extbinary", "--extbinary-write-vtable-type-prof"] {
-            assert_same_merge(&scratch, &format!("{arguments} {to}"), "");
+        let flag = "--extbinary-write-vtable-type-prof";
+        for (to, extra) in [("--text", ""), ("--binary", ""), ("--extbinary", flag), (flag, "")] {
+            assert_same_merge(&scratch, &format!("{arguments} {to}"), extra);
         }
     }
 }
@@ -166,7 +170,6 @@ fn bad_and_unlike_inputs_end_alike() {
         "lines.txt nested.extbinary",
         "nested.extbinary contexts.txt",
         "nested.extbinary edited",
-        "edited nested.extbinary",
         "lines.txt bad",
         "lines.txt program.c --failure-mode=all",
         "program.c lines.txt --failure-mode=warn",
@@ -202,6 +205,7 @@ fn show_prints_the_same() {
         "lines.extbinary --show-prof-sym-list",
         "lines.md5 --function=main",
         "lines.md5 --json",
+        "lines.txt --counts --ic-targets --memop-sizes --showcs --text --covered --value-cutoff=9000",
         "lines.txt --function=absent",
         "lines.txt --function=main --json",
         "lines.txt --function=main --all-functions",

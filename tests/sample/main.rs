@@ -6,8 +6,10 @@ mod common;
 mod clang;
 mod commands;
 mod differential;
+mod losses;
 mod names;
 mod random;
+mod reading;
 mod supplement;
 
 use common::{Run, Scratch, testdata};

@@ -83,8 +83,12 @@ fn body(text: &mut String, random: &mut Random, kind: Kind, name: usize, depth: 
     if matches!(kind, Kind::Probes | Kind::ProbeContexts) {
         writeln!(text, "{indent}!CFGChecksum: {}", 1000 + name).unwrap();
     }
-    // Where copies of a nested function differ in attributes, LLVM's choice is its hash order's.
-    let attributes = if kind.has_contexts() { random.below(4) } else { name % 3 };
+    // Where inputs differ in attributes LLVM takes the first, so all give a context the same ones.
+    let context = text.rsplit('[').next().and_then(|rest| rest.split(']').next()).unwrap();
+    let attributes = match kind.has_contexts() {
+        true => context.bytes().map(usize::from).sum::<usize>() % 4,
+        false => name % 3,
+    };
     if kind != Kind::Lines && attributes > 0 {
         writeln!(text, "{indent}!Attributes: {attributes}").unwrap();
     }

@@ -12,7 +12,10 @@ use super::SampleForm;
 use crate::base::bytes::{Cursor, put_uleb128};
 use crate::base::error::{Error, Result};
 
+/// The version that is written, since every LLVM reads it.
 const VERSION: u64 = 103;
+/// LLVM 23 also reads this version, in which the known sections are unchanged.
+const NEWEST_VERSION: u64 = 104;
 const BINARY: u64 = u64::from_be_bytes(*b"SPROF42\xff");
 const COMPACT_BINARY: u64 = u64::from_be_bytes(*b"SPROF42\x02");
 const EXTENDED_BINARY: u64 = u64::from_be_bytes(*b"SPROF42\x04");
@@ -31,9 +34,11 @@ fn after_header(bytes: &[u8]) -> Result<Cursor<'_>> {
     input.uleb128("the magic number")?;
     let offset = input.offset();
     match input.uleb128("the version")? {
-        VERSION => Ok(input),
+        VERSION..=NEWEST_VERSION => Ok(input),
         other => {
-            Err(Error::unsupported(format!("sample profile version {other} is not {VERSION}"))
+            let cause =
+                format!("sample profile version {other} is neither {VERSION} nor {NEWEST_VERSION}");
+            Err(Error::unsupported(cause)
                 .at(offset)
                 .help("convert it with the `llvm-profdata merge --sample --text` of its own LLVM"))
         }

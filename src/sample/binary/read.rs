@@ -9,7 +9,7 @@ use crate::base::limits::Limits;
 use crate::base::zlib;
 use crate::names::Guid;
 use crate::sample::{
-    AddWarnings, Context, Function, NameEncoding, SampleForm, SampleProfile, SymbolList,
+    AddWarnings, Context, Function, NameEncoding, SampleForm, SampleProfile, SymbolList, Versions,
 };
 
 /// With `faults`, also checks the offset tables, which only compilers use.
@@ -70,7 +70,12 @@ impl Reader<'_> {
 
     fn extended(&mut self, bytes: &[u8], limits: &Limits) -> Result<()> {
         let (mut compressed, mut inflated) = (0, 0u64);
-        for section in section::sections(bytes)?.into_iter().filter(Section::is_known) {
+        for section in section::sections(bytes)? {
+            if !section.is_known() {
+                self.profile.unknown_section =
+                    (section.size > 0).then_some(section.kind).or(self.profile.unknown_section);
+                continue;
+            }
             section.check_flags()?;
             self.profile.storage.is_split |= section.has(section::FLAT);
             if section.size == 0 {
@@ -97,10 +102,22 @@ impl Reader<'_> {
                 Error::new(error.kind(), cause).at(section.offset)
             })?;
         }
-        if self.profile.stored_summary.is_none() {
-            return Err(Error::malformed("the profile has no summary section").at(0));
-        }
-        Ok(())
+        self.check_some_functions()
+    }
+
+    /// A file without a known section of functions must not pass for an empty profile.
+    fn check_some_functions(&self) -> Result<()> {
+        let SampleProfile { stored_summary, unknown_section, .. } = &*self.profile;
+        let error = match (stored_summary, unknown_section) {
+            _ if !self.profile.functions().is_empty() => return Ok(()),
+            (None, _) => Error::malformed("the profile has neither a summary nor functions"),
+            (Some(summary), Some(kind)) if summary.records > 0 => Error::unsupported(format!(
+                "the functions are in a section of the unknown kind {kind}"
+            ))
+            .help("the file is damaged, or from a newer LLVM than this pgokit knows"),
+            _ => return Ok(()),
+        };
+        Err(error.at(0))
     }
 
     fn section(&mut self, section: &Section, mut input: Cursor) -> Result<()> {
@@ -133,6 +150,9 @@ impl Reader<'_> {
                 self.listed.clear();
                 self.contexts =
                     list(&mut input, "the contexts", |input| Ok((records.context(input)?, None)))?;
+                // The summary section has the mark, but a file may lack that section.
+                traits.is_context_sensitive |=
+                    self.profile.stored_summary.is_none() && !self.contexts.is_empty();
             }
             section::OFFSETS if self.faults.is_some() => {
                 self.listed = list(&mut input, "the offset table", |input| {
@@ -163,6 +183,9 @@ impl Reader<'_> {
         const WHAT: &str = "the name table";
         self.profile.storage.names = encoding;
         self.listed.clear();
+        if encoding != NameEncoding::Strings {
+            self.profile.names.note_bare_guids();
+        }
         self.names = match encoding {
             NameEncoding::Strings | NameEncoding::Spelled => {
                 self.profile.names.enter_each(&list(input, WHAT, records::string)?)
@@ -210,16 +233,16 @@ impl Reader<'_> {
             let mut samples = records.samples(input, 0)?;
             samples.head = head;
             if is_context_sensitive && let Some(known) = self.contexts[key].1 {
-                self.profile.functions.append_at(known, samples, self.warnings);
+                self.profile.functions.append_at(known, samples, Versions::Joined, self.warnings);
                 continue;
             }
             let function = Function { context: self.context(key), samples };
-            let position = self.profile.functions.append(function, self.warnings);
+            let position = self.profile.functions.append(function, Versions::Joined, self.warnings);
             if is_context_sensitive {
                 self.contexts[key].1 = Some(position);
             }
         }
-        self.profile.functions.settle(self.warnings);
+        self.profile.functions.settle(Versions::Joined, self.warnings);
         Ok(starts)
     }
 

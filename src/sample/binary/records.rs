@@ -78,7 +78,9 @@ impl Records<'_> {
     pub(super) fn context(&self, input: &mut Cursor) -> Result<Context> {
         let offset = input.offset();
         let mut frames = list(input, "a context", |input| {
-            Ok(Frame { name: self.name(input)?, at: location(input)? })
+            let name = self.name(input)?;
+            let at = Location::of_caller(input.uleb128("a context")?, input.uleb128("a context")?);
+            Ok(Frame { name, at: at.map_err(|error| error.at(offset))? })
         })?;
         let leaf = frames.pop().ok_or_else(|| Error::malformed("a context is empty").at(offset))?;
         check_callers(frames.len()).map_err(|error| error.at(offset))?;

@@ -9,6 +9,7 @@ use crate::base::bytes::put_uleb128;
 use crate::base::error::{Error, Result};
 use crate::base::{parallel, zlib};
 use crate::names::Guid;
+use crate::sample::losses::Extras;
 use crate::sample::summary::summarize;
 use crate::sample::symbols::check_storable;
 use crate::sample::{
@@ -50,10 +51,17 @@ pub(in crate::sample) fn write_extended(
         return Err(Error::incompatible("the split layout cannot hold contexts")
             .help("leave out --split-layout, or add --convert-sample-profile-layout=nest"));
     }
-    let (summary, parts) = parallel::join(|| summary(functions), || parts(profile, functions));
+    if profile.has_wide_caller_lines() {
+        let cause = "the extended binary form cannot hold a caller's line offset past 16 bits";
+        return Err(Error::incompatible(cause).help("`merge --sample` cuts it as compilers do"));
+    }
+    let mut extras = Extras::of(functions.iter().copied());
+    extras.has_vtables |= storage.has_vtables;
+    let (summary, parts) =
+        parallel::join(|| summary(functions), || parts(profile, functions, extras));
     let flags = flags([
         (storage.is_partial, section::PARTIAL),
-        (storage.has_vtables, section::HAS_VTABLES),
+        (extras.has_vtables, section::HAS_VTABLES),
         (traits.is_context_sensitive, section::CONTEXT_SENSITIVE),
         (traits.is_preinlined, section::PREINLINED),
         (traits.is_flow_sensitive, section::FLOW_SENSITIVE),
@@ -79,9 +87,9 @@ pub(in crate::sample) fn write_extended(
 }
 
 /// Every section but the summary.
-fn parts(profile: &SampleProfile, functions: &[&Function]) -> Result<Vec<Part>> {
+fn parts(profile: &SampleProfile, functions: &[&Function], extras: Extras) -> Result<Vec<Part>> {
     let SampleProfile { storage, traits, .. } = profile;
-    let encoder = Encoder::new(profile, functions, storage.has_vtables);
+    let encoder = Encoder::new(profile, functions, extras.has_vtables);
     let functions = encoder.order.functions(functions.iter().copied());
     let part = |kind, flags, place, bytes| Part { kind, flags, place, bytes };
 
@@ -121,9 +129,11 @@ fn parts(profile: &SampleProfile, functions: &[&Function]) -> Result<Vec<Part>> 
     };
     parts.push(part(section::SYMBOLS, 0, symbols_place, profile.symbols.encoded().to_vec()));
 
+    let has_attributes =
+        traits.is_context_sensitive || traits.is_preinlined || extras.attributes.0 != 0;
     let fields = flags([
         (traits.is_probe_based, section::HAS_CHECKSUMS),
-        (traits.is_context_sensitive || traits.is_preinlined, section::HAS_ATTRIBUTES),
+        (has_attributes, section::HAS_ATTRIBUTES),
     ]);
     let mut metadata = Vec::new();
     for function in functions.iter().filter(|_| fields != 0) {
