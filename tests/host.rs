@@ -86,7 +86,7 @@ fn a_profile_or_a_name_list_may_be_rewritten_in_place() {
         "rename a --strip-dirs 1",
         "rebase a --onto raw",
         "subtract b a",
-        "intersect a b",
+        "intersect a b --lossy",
         "names pack list",
     ] {
         let (scratch, own) = (scratch(), if line.ends_with("list") { "list" } else { "a" });

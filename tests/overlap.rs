@@ -12,7 +12,10 @@ use fastrand::Rng;
 #[track_caller]
 fn assert_agrees(scratch: &Scratch, base: &str, test: &str, flags: &[&str]) -> String {
     let arguments = [&["overlap", base, test], flags].concat();
-    let (ours, theirs) = (scratch.pgokit(&arguments), scratch.run(PROFDATA, &arguments));
+    let (ours, theirs) = (
+        scratch.pgokit(&[&arguments[..], &["--lossy"]].concat()),
+        scratch.run(PROFDATA, &arguments),
+    );
     assert_eq!((ours.status, &ours.stdout), (theirs.status, &theirs.stdout), "{ours:?}");
     ours.stdout
 }
@@ -55,10 +58,35 @@ fn profiles_of_any_versions_can_be_compared() {
 }
 
 #[test]
-fn an_overlap_inflated_by_the_other_kind_of_record_is_put_right() {
-    let both = testdata("llvm-22/merged-cs.profdata");
-    let run = Scratch::new().pgokit(&["overlap", &both, &both]);
-    assert!(run.warns(&["without them the edge overlap is 100.000%"]).contains("194.227%"));
+fn a_profile_overlaps_itself_by_all_and_no_more() {
+    let scratch = Scratch::new();
+    scratch.write("repeated", ":ir\nf\n1\n2\n9\n1\n\nf\n1\n2\n1\n9\n");
+    scratch.write("pseudo", format!(":ir\nf\n1\n2\n{}\n5\n\ng\n1\n1\n9\n", u64::MAX));
+    scratch.write("huge", format!(":ir\nf\n1\n2\n{0}\n{0}\n", 1u64 << 63));
+    let [both, online] = ["llvm-22/merged-cs.profdata", "llvm-22/online.profraw"].map(testdata);
+    for (file, flag) in [
+        (&*both, "--instr"),
+        (&both, "--cs"),
+        (&online, "--instr"),
+        ("repeated", "--instr"),
+        ("pseudo", "--instr"),
+        ("huge", "--instr"),
+    ] {
+        let report = scratch.pgokit(&["overlap", file, file, flag]).ok();
+        let figures =
+            Vec::from_iter(report.lines().filter(|line| line.contains("profile overlap:")));
+        assert!(
+            !figures.is_empty() && figures.iter().all(|line| line.ends_with(" 100.000%")),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn counters_that_were_placed_differently_are_not_compared() {
+    let [plain, first] = ["llvm-22/ir.profdata", "llvm-22/entry-first.profdata"].map(testdata);
+    Scratch::new().pgokit(&["overlap", &plain, &first]).fails(&["entry block first", "--lossy"]);
+    Scratch::new().pgokit(&["overlap", &plain, &first, "--lossy"]).ok();
 }
 
 #[test]
@@ -96,9 +124,11 @@ fn the_corpus_gives_llvms_reports() {
         .flat_map(|directory| fs::read_dir(testdata(directory)).unwrap())
         .map(|entry| entry.unwrap().path().display().to_string())
         .filter(|path| path.contains(".prof") && !path.contains("correlate"))
+        // LLVM misjudges two kinds of record in one file, and repeated records or targets.
+        .filter(|path| !["cs.", "online", "shared"].iter().any(|part| path.contains(part)))
         .collect();
     files.sort();
-    assert!(files.len() > 80);
+    assert!(files.len() > 70);
     let flags: [&[&str]; 5] = [
         &[],
         &["--value-cutoff=0"],
@@ -117,24 +147,25 @@ fn the_corpus_gives_llvms_reports() {
     }
     let [both, late] = ["llvm-22/merged-cs.profdata", "llvm-22/cs.profraw"].map(testdata);
     assert_agrees(&scratch, &both, &late, &["--cs", "--value-cutoff=1"]);
-    assert_agrees(&scratch, &both, &late, &[]);
     scratch.write("empty", "");
     assert_agrees(&scratch, "empty", &both, &[]);
     assert_agrees(&scratch, &both, "missing", &[]);
 }
 
-/// Functions from a small pool, so that they recur: mostly alike, sometimes in another shape.
+/// Functions from a small pool, so that profiles share them: mostly alike, sometimes in another shape.
 fn random_profile(random: &mut Rng, is_ir: bool) -> String {
-    let mut text = String::from(if is_ir { ":ir\n:csir\n" } else { "" });
+    let mut text = String::from(if is_ir { ":ir\n" } else { "" });
     let count = |random: &mut Rng| match random.u8(..8) {
         0..=2 => 0,
         3 => random.u64(..1 << 55),
         _ => random.u64(..1000),
     };
-    for _ in 0..random.usize(1..30) {
-        let function = random.u64(..12);
+    for function in 0..12 {
+        if function > 0 && random.u8(..4) == 0 {
+            continue;
+        }
         let mut or_another = |usual: u64| usual + u64::from(random.u8(..12) == 0);
-        let hash = or_another(function) | u64::from(function.is_multiple_of(5)) << 60;
+        let hash = or_another(function);
         let (counters, sites) = (or_another(1 + function % 4), or_another(function % 3));
         writeln!(text, "f{function}\n{hash}\n{counters}").unwrap();
         (0..counters).for_each(|_| writeln!(text, "{}", count(random)).unwrap());
@@ -168,7 +199,7 @@ fn random_profiles_give_llvms_reports() {
             }
         }
         let cutoff = format!("--value-cutoff={}", random.u64(..1000));
-        let flags = [&cutoff, "--function=f1", "--cs"];
+        let flags = [&cutoff, "--function=f1"];
         let flags: Vec<_> = flags.into_iter().filter(|_| random.bool()).collect();
         reports += &assert_agrees(&scratch, "base", "test", &flags);
     }

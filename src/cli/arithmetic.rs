@@ -58,7 +58,8 @@ impl Operands {
     fn run(&self, host: &Host, operation: Operation) -> Result<Status> {
         let output = host.output(&self.output)?;
         let (a, b) = (host.rewritable_input(&self.a)?, host.rewritable_input(&self.b)?);
-        let (result, warnings) = combine(&a.load(host)?, &b.load(host)?, operation)?;
+        let (result, warnings) =
+            combine(&a.load(host)?, &b.load(host)?, operation, self.form.lossy)?;
         message::warn_all(&warnings);
         self.form.save(AnyProfile::Counters(result.into()), &output)?;
         Ok(Status::Success)

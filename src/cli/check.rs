@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::flags::check_apart;
+use super::flags::{check_apart, release};
 use crate::compare::AnyProfile;
 use crate::host::{Host, InFile, Output, Result, Status, progress};
-use crate::repair::check::{Findings, MinFit};
+use crate::instr::version::LlvmRelease;
+use crate::repair::check::Findings;
+use crate::repair::gate::{Gate, MinFit};
 use crate::repair::remedy::Paths;
 use crate::report::check::{html, json, text};
 
@@ -22,6 +24,12 @@ pub(super) struct Args {
     /// Exit with status 1 if less than this share of the counts applies
     #[arg(long, value_name = "PERCENT")]
     min_fit: Option<MinFit>,
+    /// Let --min-fit pass by names alone, where the build has no hashes to check
+    #[arg(long, requires = "min_fit")]
+    names_only: bool,
+    /// The LLVM release that is to use the profile [default: the one that made BINARY]
+    #[arg(long, value_name = "N", value_parser = release)]
+    llvm: Option<LlvmRelease>,
     /// List this many functions for each cause [default: 10; all with --json]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -40,7 +48,10 @@ impl Args {
         check_apart(self.json, page.as_ref(), "--html")?;
         let is_page_printed = page.as_ref().is_some_and(Output::is_stdout);
         let profile: AnyProfile = host.input(&self.profile)?.load(host)?;
-        let build = host.load_build(&profile, &self.binaries)?;
+        let mut build = host.load_build(&profile, &self.binaries)?;
+        if let Some(release) = self.llvm {
+            build.set_compiler(release);
+        }
         progress::stage("matching", None);
         let fit = profile.fit(&build).in_file(&self.profile)?;
         let paths = Paths { profile: &self.profile, programs: &self.binaries };
@@ -56,8 +67,10 @@ impl Args {
             false if is_page_printed => Ok(()),
             false => text(&findings, top, out),
         })?;
-        self.min_fit.map_or(Ok(()), |least| findings.require(least)).in_file(&self.profile)?;
-
+        if let Some(least) = self.min_fit {
+            let gate = Gate { least, goes_by_names: self.names_only };
+            gate.check_applied(&profile, &build, &fit).in_file(&self.profile)?;
+        }
         Ok(Status::Success)
     }
 }

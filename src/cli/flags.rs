@@ -34,7 +34,7 @@ fn number(text: &str) -> Result<u32, Error> {
         .map_err(|_| Error::invalid_input(format!("`{text}` is not a whole number such as 22")))
 }
 
-fn release(text: &str) -> Result<LlvmRelease, Error> {
+pub(super) fn release(text: &str) -> Result<LlvmRelease, Error> {
     LlvmRelease::new(number(text)?)
 }
 

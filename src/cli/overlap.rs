@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::flags::SAMPLE_HEADING;
 use crate::base::parallel;
+use crate::compare::check_modes;
 use crate::compare::overlap::{Details, Measure, Scope};
 use crate::compare::sample_overlap::SampleOverlap;
 use crate::host::{Host, InFile, Input, Output, Result, Status, message};
@@ -31,6 +32,9 @@ pub(super) struct Args {
     /// Compare the context-sensitive counts
     #[arg(long)]
     cs: bool,
+    /// Compare even counters that were placed in different ways
+    #[arg(long)]
+    lossy: bool,
     /// Write the report as JSON
     #[arg(long)]
     json: bool,
@@ -83,6 +87,11 @@ impl Args {
     ) -> Result<()> {
         let scope = Scope { is_context_sensitive: self.cs };
         let operands = host.load_operands(base, test, scope)?;
+        let (base, test) = (&operands.base.0, &operands.test.0);
+        // IR and front-end hashes differ, so the report shows those as mismatched by itself.
+        if base.instrumentation() == test.instrumentation() && !self.lossy {
+            check_modes(base, test, "--lossy compares them regardless")?;
+        }
         let mut has_counts = true;
         for (totals, path) in [(operands.base.1, &self.base), (operands.test.1, &self.test)] {
             if has_counts && totals[Measure::Edges] < 1.0 {
@@ -100,7 +109,7 @@ impl Args {
             }
             let overlap =
                 operands.compare(details, |record, sums| report::function(record, sums, out))?;
-            report::scope_warning(&overlap, scope).into_iter().for_each(message::warn);
+
             report::program(self.labels(), &overlap, out)
         });
         // The process ends next, and faster than a million names can be freed.

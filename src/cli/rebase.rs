@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use super::flags::{FormArgs, check_apart};
 use crate::compare::AnyProfile;
 use crate::host::{Host, InFile, Result, Status, message, progress};
-use crate::repair::check::{MinFit, caveats};
-use crate::repair::rebase::{check_build, check_fit, rebase, warning_about_guids};
+use crate::repair::check::caveats;
+use crate::repair::gate::{Gate, MinFit};
+use crate::repair::rebase::{check_any, check_build, rebase, warning_about_guids};
 use crate::report;
 
 /// Move a stale profile to the names of a new build
@@ -27,6 +28,9 @@ pub(super) struct Args {
     /// Fail, and write nothing, if less than this share of the counts can be kept
     #[arg(long, value_name = "PERCENT")]
     min_fit: Option<MinFit>,
+    /// Let --min-fit count the matches that rest on a like name alone
+    #[arg(long, requires = "min_fit")]
+    names_only: bool,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -47,7 +51,11 @@ impl Args {
         let notes = caveats(&profile, &build, &fit);
         notes.iter().for_each(message::note);
         message::warn_all(warning_about_guids(&fit).as_slice());
-        check_fit(&fit, self.min_fit).in_file(&self.profile)?;
+        check_any(&fit).in_file(&self.profile)?;
+        if let Some(least) = self.min_fit {
+            let gate = Gate { least, goes_by_names: self.names_only };
+            gate.check_kept(&profile, &build, &fit).in_file(&self.profile)?;
+        }
         progress::stage("writing", None);
         let (rebased, warnings) = rebase(&profile, &build, &fit)?;
         message::warn_all(&warnings);

@@ -1,16 +1,21 @@
 //! What is known of the program that a profile is meant for.
 
+use std::ops::Range;
+
+use hashbrown::HashSet;
+
+use super::compiler::Compiler;
 use super::function::{Fingerprint, Function};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::parallel;
 use crate::coverage::CoverageFunction;
 use crate::instr::model::Profile;
-use crate::instr::version::Flags;
+use crate::instr::version::{Flags, LlvmRelease};
 use crate::names::naming::split_name;
 use crate::names::symbol::unsuffixed;
 use crate::names::{Guid, NameId, NameTable, canonical_name};
-use crate::program::Program;
+use crate::program::{Image, Part, Program};
 use crate::sample::{Checksum, SampleForm, SampleProfile};
 
 /// What a build tells of its functions.
@@ -33,18 +38,35 @@ pub(crate) struct Build {
     pub(super) is_ir: Option<bool>,
     pub(super) may_be_for_coverage: bool,
     pub(crate) vtables: NameTable,
-    /// Binary after program, as llvm-cov loads them.
+    /// Program after program, as llvm-cov loads them.
     pub(crate) coverage: Vec<CoverageFunction>,
+    /// How many of those have a GUID that their program has no name for.
+    pub(crate) nameless_mappings: usize,
+    /// The oldest, since all must read the profile.
+    pub(crate) compiler: Option<Compiler>,
+    /// Each instrumented program's ids, and its part of `functions`.
+    programs: Vec<(Vec<Vec<u8>>, Range<usize>)>,
 }
 
 impl Build {
     /// Adds a program, to be compared with an instrumentation profile.
     pub(crate) fn add_program(&mut self, program: &Program<'_>, limits: &Limits) -> Result<()> {
-        let instrumented = program.instrumented(limits)?;
-        if instrumented.functions.is_empty() {
-            return self.add_symbols(program, limits, canonical_name);
+        let (instrumented, mapped) = (program.instrumented(limits)?, program.coverage_functions()?);
+        let raw = program.gather(|image| Ok(Vec::from_iter(image.version_word()?)))?;
+        let raw = raw.iter().map(|(spec, _)| spec.version).min();
+        let compiler = Compiler::of(raw, &program.compiler_releases());
+        // A Cargo test binary without tests has a mapping and no counters.
+        let is_instrumented = !instrumented.functions.is_empty()
+            || program.images().iter().any(|image| image.has(Part::CoverageMap));
+        if !is_instrumented {
+            let known = self.functions.len();
+            self.add_symbols(program, limits, canonical_name)?;
+            self.add_compiler(compiler.filter(|_| self.functions.len() > known));
+            return Ok(());
         }
+        self.add_compiler(compiler);
         self.note(Evidence::Hashes)?;
+        let start = self.functions.len();
         for function in &instrumented.functions {
             let name = instrumented.names.get(function.name);
             let fingerprint =
@@ -52,7 +74,11 @@ impl Build {
             self.functions
                 .push((self.names.intern_hashed(name.bytes(), name.guid())?, fingerprint));
         }
-        self.coverage.extend(program.coverage_functions()?);
+        let ids = program.gather(|image| Ok(Vec::from_iter(image.build_id()?)))?;
+        self.add_ids(ids, start);
+        let is_nameless = |it: &&CoverageFunction| instrumented.names.first_with(it.guid).is_none();
+        self.nameless_mappings += mapped.iter().filter(is_nameless).count();
+        self.coverage.extend(mapped);
         self.may_be_for_coverage |= !self.coverage.is_empty();
         self.is_ir = self.is_ir.max(instrumented.flags.map(|flags| flags.has(Flags::IR)));
         self.add_vtables(&program.vtable_names(limits)?)
@@ -62,11 +88,14 @@ impl Build {
     pub(crate) fn add_profile(&mut self, profile: &Profile) -> Result<()> {
         check_any(profile.records().len())?;
         self.note(Evidence::Hashes)?;
+        self.add_compiler(Compiler::behind(profile));
         self.names.reserve(profile.records().len());
+        let start = self.functions.len();
         for record in profile.records() {
             let name = self.names.intern_hashed(record.name().bytes(), record.name().guid())?;
             self.functions.push((name, Fingerprint::of(record)));
         }
+        self.add_ids(profile.contents.binary_ids.clone(), start);
         let is_ir = profile.flags().has(Flags::IR);
         self.may_be_for_coverage |= !is_ir;
         self.is_ir = self.is_ir.max(Some(is_ir));
@@ -114,7 +143,12 @@ impl Build {
         let symbols = program.function_symbols()?.into_iter().map(|symbol| symbol.name);
         let symbols = symbols.chain(described.iter().map(|name| name.bytes()));
         let evidence = if described.is_empty() { Evidence::Symbols } else { Evidence::DebugInfo };
-        self.add_names(evidence, symbols.collect(), spell)
+        let symbols = Vec::from_iter(symbols);
+        // An object file may well hold no function, but a program then is stripped.
+        if symbols.is_empty() && !program.images().iter().any(Image::is_linked) {
+            return Ok(());
+        }
+        self.add_names(evidence, symbols, spell)
     }
 
     fn add_names(
@@ -147,6 +181,44 @@ impl Build {
 
     fn add_vtables(&mut self, vtables: &NameTable) -> Result<()> {
         vtables.iter().try_for_each(|name| self.vtables.intern(name.bytes()).map(drop))
+    }
+
+    fn add_compiler(&mut self, compiler: Option<Compiler>) {
+        let both = self.compiler.take().into_iter().chain(compiler);
+        self.compiler = both.min_by_key(Compiler::newest_version);
+    }
+
+    /// For the functions from `start` on.
+    fn add_ids(&mut self, ids: Vec<Vec<u8>>, start: usize) {
+        if start < self.functions.len() {
+            self.programs.push((ids, start..self.functions.len()));
+        }
+    }
+
+    /// Overrules what the programs say of their compiler.
+    pub(crate) fn set_compiler(&mut self, release: LlvmRelease) {
+        self.compiler = Compiler::of(None, &[release]);
+    }
+
+    /// Fails if none of the programs has a function.
+    pub(crate) fn check_any(&self) -> Result<()> {
+        check_any(self.functions.len())
+    }
+
+    /// For each program, whether `profile` comes from this very file. `None` unless both have ids.
+    pub(super) fn were_profiled(&self, profile: &Profile) -> Vec<Option<bool>> {
+        let known: HashSet<&Vec<u8>> = profile.contents.binary_ids.iter().collect();
+        let was_profiled = |ids: &[Vec<u8>]| {
+            (!ids.is_empty() && !known.is_empty()).then(|| ids.iter().all(|id| known.contains(id)))
+        };
+        self.programs.iter().map(|(ids, _)| was_profiled(ids)).collect()
+    }
+
+    /// The functions of the programs that `profile` comes from.
+    pub(super) fn profiled_functions(&self, profile: &Profile) -> HashSet<Guid> {
+        let programs = self.programs.iter().zip(self.were_profiled(profile));
+        let ranges = programs.filter(|each| each.1 == Some(true)).map(|each| each.0.1.clone());
+        ranges.flatten().map(|at| self.names.guid(self.functions[at].0)).collect()
     }
 
     fn note(&mut self, evidence: Evidence) -> Result<()> {

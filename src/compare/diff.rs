@@ -2,11 +2,13 @@
 
 use hashbrown::HashMap;
 
-use super::function::{Fingerprint, Function, Tally, sampled_functions, share};
-use super::matching::{self, Policy};
+use super::compiler::cleared;
+use super::function::{Fingerprint, Function, Tally, may_be_sparse, sampled_functions, share};
+use super::matching::{self, Listed, Policy};
 use crate::base::error::{Error, Result};
 use crate::base::parallel;
 use crate::instr::model::Profile;
+use crate::instr::version::Flags;
 use crate::names::Guid;
 use crate::sample::SampleProfile;
 
@@ -52,8 +54,20 @@ impl<'a> Diff<'a> {
             )
             .help("their hashes and counters mean different things"));
         }
-        let sides = profiles.map(|profile| profile.records().map(Function::of_record).collect());
-        Ok(Diff::of(sides, follows_renames, true))
+        let mut sides =
+            profiles.map(|profile| Vec::from_iter(profile.records().map(Function::of_record)));
+        let is_ir = profiles.iter().any(|profile| profile.flags().has(Flags::IR));
+        if !is_ir {
+            for function in sides.iter_mut().flatten() {
+                function.fingerprint.hash = function.fingerprint.hash.map(cleared);
+            }
+        } else if both_have_data {
+            keep_common_passes(&mut sides)?;
+        }
+        let listed =
+            if profiles.into_iter().any(may_be_sparse) { Listed::Some } else { Listed::All };
+        let policy = Policy { knows_files: true, guesses: true, is_ir, listed };
+        Ok(Diff::of(sides, follows_renames, policy))
     }
 
     pub(crate) fn of_samples(profiles: [&'a SampleProfile; 2], follows_renames: bool) -> Diff<'a> {
@@ -69,13 +83,13 @@ impl<'a> Diff<'a> {
                 }
             }
         }
-        Diff::of(sides, follows_renames, false)
+        Diff::of(sides, follows_renames, Policy { knows_files: true, ..Policy::default() })
     }
 
-    fn of(mut sides: [Vec<Function<'a>>; 2], follows_renames: bool, guesses: bool) -> Diff<'a> {
+    fn of(mut sides: [Vec<Function<'a>>; 2], follows_renames: bool, policy: Policy) -> Diff<'a> {
         let totals = sides.each_ref().map(Tally::of);
         if follows_renames {
-            unify_names(&mut sides, guesses);
+            unify_names(&mut sides, policy);
         }
         let [a, b] = &sides;
         let mut all = Vec::from_iter(a.iter().map(|f| (f, 0)).chain(b.iter().map(|f| (f, 1))));
@@ -86,6 +100,11 @@ impl<'a> Diff<'a> {
             let (a, b) = equal.split_at(equal.partition_point(|item| item.1 == 0));
             let fingerprints = [a, b].map(|side| {
                 let mut fingerprints = Vec::from_iter(side.iter().map(|item| item.0.fingerprint));
+                // A hash from after inlining changes with every decision to inline.
+                let is_early = |it: &Fingerprint| !policy.is_ir || !it.is_late();
+                if fingerprints.iter().any(is_early) {
+                    fingerprints.retain(is_early);
+                }
                 fingerprints.dedup();
                 fingerprints
             });
@@ -104,9 +123,24 @@ impl<'a> Diff<'a> {
     }
 }
 
+/// An IR profile may have records from before inlining, from after it, or both.
+fn keep_common_passes(sides: &mut [Vec<Function<'_>>; 2]) -> Result<()> {
+    let is_common = [false, true].map(|is_late| {
+        sides.iter().all(|side| side.iter().any(|it| it.fingerprint.is_late() == is_late))
+    });
+    if is_common == [false; 2] {
+        return Err(Error::incompatible("just one of the profiles is context-sensitive")
+            .help("compare profiles of the same round"));
+    }
+    for side in sides {
+        side.retain(|function| is_common[usize::from(function.fingerprint.is_late())]);
+    }
+    Ok(())
+}
+
 /// Calls all functions of a group, look-alikes included, by its first name in the second profile.
-fn unify_names([a, b]: &mut [Vec<Function<'_>>; 2], guesses: bool) {
-    let groups = matching::find(a, b, Policy { knows_files: true, guesses }).groups;
+fn unify_names([a, b]: &mut [Vec<Function<'_>>; 2], policy: Policy) {
+    let groups = matching::find(a, b, policy).groups;
     let mut names: HashMap<Guid, (&[u8], Guid)> = HashMap::new();
     for group in groups.iter() {
         let first = b[group.new[0] as usize];

@@ -3,39 +3,18 @@
 use hashbrown::HashSet;
 
 use super::build::{Build, Evidence};
-use super::function::{Fingerprint, Function, Tally, sampled_functions};
-use super::matching::{self, Group, Matching, Policy, Relation};
+use super::cause::{Absence, Cause, Fate};
+use super::compiler::{Dialect, cleared};
+use super::function::{Fingerprint, Function, Tally, may_be_sparse, sampled_functions};
+use super::matching::{self, Group, Listed, Matching, Policy, Relation};
 use crate::base::error::{Error, Result};
 use crate::instr::model::{FunctionHash, Profile};
 use crate::instr::version::Flags;
 use crate::names::Guid;
+use crate::names::demangle::outline;
 use crate::names::naming::split_name;
-use crate::names::symbol::{c_name, is_rust, stem, unsuffixed};
+use crate::names::symbol::{is_closure, is_rust, unsuffixed};
 use crate::sample::{SampleName, SampleProfile};
-
-/// What a rebase does with a function's data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
-    Applies,
-    /// It goes to one function of the build.
-    Moves(Cause),
-    /// It is divided among look-alikes.
-    Shared(Cause),
-    Lost(Cause),
-}
-
-impl Fate {
-    pub(crate) fn cause(self) -> Option<Cause> {
-        match self {
-            Fate::Applies => None,
-            Fate::Moves(cause) | Fate::Shared(cause) | Fate::Lost(cause) => Some(cause),
-        }
-    }
-
-    pub(crate) fn is_lost(self) -> bool {
-        matches!(self, Fate::Lost(_))
-    }
-}
 
 pub(crate) struct Fit<'a> {
     /// The profile's functions: those with a fate, then the names that it only mentions.
@@ -44,6 +23,9 @@ pub(crate) struct Fit<'a> {
     pub(crate) matching: Matching<'a>,
     fates: Vec<Fate>,
     policy: Policy,
+    pub(crate) dialect: Dialect,
+    /// The functions of the programs that the profile comes from.
+    profiled: HashSet<Guid>,
     /// Records of the instrumentation pass, before or after inlining, that the build lacks.
     pub(crate) unchecked: usize,
     pub(crate) checks: fn(FunctionHash) -> bool,
@@ -72,9 +54,13 @@ impl<'a> Fit<'a> {
                 .help("use a build with the flags that the profile was trained with"));
         }
         let knows_files = build.evidence() == Evidence::Hashes;
-        let policy =
-            Policy { knows_files, guesses: knows_files && (is_ir || !build.may_be_for_coverage) };
-        Ok(Fit { unchecked, checks, ..Fit::new(old, counted, new, build, policy) })
+        let guesses = knows_files && (is_ir || !build.may_be_for_coverage);
+        let policy = Policy { knows_files, guesses, is_ir, listed: listed(profile, build) };
+        let hashes = new.iter().filter_map(|function| function.fingerprint.hash);
+        let dialect =
+            Dialect::of(profile, build.compiler.as_ref(), hashes, !build.coverage.is_empty());
+        let fit = Fit::new([old, new], counted, build, policy, dialect);
+        Ok(Fit { unchecked, checks, profiled: build.profiled_functions(profile), ..fit })
     }
 
     /// An inlinee's samples count as its caller's if that does not apply, since a compiler then
@@ -103,44 +89,96 @@ impl<'a> Fit<'a> {
         for function in old.iter_mut().filter(|function| function.name.is_empty()) {
             function.name = build.name_of(function.guid).unwrap_or_default();
         }
-        Ok(Fit::new(old, counted, new, build, Policy { knows_files: false, guesses: false }))
+        Ok(Fit::new([old, new], counted, build, Policy::default(), Dialect::default()))
     }
 
     fn new(
-        mut old: Vec<Function<'a>>,
+        [mut old, new]: [Vec<Function<'a>>; 2],
         counted: usize,
-        new: Vec<Function<'a>>,
         build: &Build,
         policy: Policy,
+        dialect: Dialect,
     ) -> Fit<'a> {
         if build.evidence() != Evidence::Hashes {
             old.iter_mut().for_each(|function| function.fingerprint = Fingerprint::default());
         }
-        let matching = matching::find(&old, &new, policy);
-        let fates = Vec::new();
-        let mut fit = Fit { old, new, matching, fates, policy, unchecked: 0, checks: |_| true };
+        let matching = if dialect.ignores_top_bits {
+            let [mut old, mut new] = [old.clone(), new.clone()];
+            for function in old.iter_mut().chain(&mut new) {
+                function.fingerprint.hash = function.fingerprint.hash.map(cleared);
+            }
+            matching::find(&old, &new, policy)
+        } else {
+            matching::find(&old, &new, policy)
+        };
+        let (fates, profiled) = Default::default();
+        let mut fit = Fit {
+            old,
+            new,
+            matching,
+            fates,
+            policy,
+            dialect,
+            profiled,
+            unchecked: 0,
+            checks: |_| true,
+        };
         fit.fates = crate::base::parallel::map((0..counted).collect(), |at| fit.fate(at));
         fit
     }
 
     fn fate(&self, at: usize) -> Fate {
-        let name = self.old[at].name;
+        let old = &self.old[at];
         let Some(group) = self.matching.groups.of_old(at) else {
-            return Fate::Lost(if name.is_empty() { Cause::Unnamed } else { Cause::Removed });
+            return Fate::Lost(match old.name {
+                [] => Cause::Unnamed,
+                _ if old.is_set_aside() => Cause::SetAside,
+                _ => Cause::Removed,
+            });
         };
-        let cause = || Cause::between(name, self.new[group.new[0] as usize].name);
+        let new = &self.new[group.new[0] as usize];
+        let cause = || match group.relation {
+            Relation::Renumbered | Relation::Confused => Cause::Renumbered,
+            _ => Cause::between(old.name, new.name),
+        };
         match group.relation {
-            Relation::Applies => Fate::Applies,
+            Relation::Applies
+                if !self.dialect.finds(old.fingerprint.hash, new.fingerprint.hash) =>
+            {
+                Fate::Moves(Cause::Version)
+            }
+            Relation::Applies => self.fate_if_shadowed(at).unwrap_or(Fate::Applies),
             Relation::Changed => Fate::Lost(Cause::ControlFlow),
-            Relation::Moved if !self.carries(group) => Fate::Lost(cause()),
-            Relation::Moved if group.new.len() == 1 => Fate::Moves(cause()),
-            Relation::Moved => Fate::Shared(cause()),
+            _ if !self.carries(group) => Fate::Lost(cause()),
+            _ if group.new.len() == 1 => Fate::Moves(cause()),
+            _ => Fate::Shared(cause()),
         }
+    }
+
+    /// Of the records with one name and hash, LLVM uses the first, whatever its number of counters.
+    fn fate_if_shadowed(&self, at: usize) -> Option<Fate> {
+        let old = &self.old[at];
+        let is_rival = |&other: &usize| {
+            let Function { name, fingerprint, .. } = self.old[other];
+            (name, fingerprint.hash) == (old.name, old.fingerprint.hash)
+                && fingerprint.counters != old.fingerprint.counters
+        };
+        let mut rivals = (0..at).rev().take_while(is_rival).peekable();
+        rivals.peek()?;
+        let stays = |other| {
+            self.matching.groups.of_old(other).is_some_and(|it| it.relation == Relation::Applies)
+        };
+        Some(if rivals.any(stays) {
+            Fate::Lost(Cause::Shadowed)
+        } else {
+            Fate::Moves(Cause::Shadowed)
+        })
     }
 
     /// Whether the group's functions in the build get the data of those in the profile.
     pub(crate) fn carries(&self, group: Group<'_>) -> bool {
-        group.relation != Relation::Changed && (group.new.len() == 1 || self.policy.guesses)
+        !matches!(group.relation, Relation::Changed | Relation::Confused)
+            && (group.new.len() == 1 || self.policy.guesses)
     }
 
     /// The profile's functions, each with its fate and, if just one fits, its match in the build.
@@ -158,18 +196,82 @@ impl<'a> Fit<'a> {
         Tally::of(functions.filter(|(_, fate)| is_wanted(**fate)).map(|(function, _)| function))
     }
 
-    /// The build's functions for which a compiler finds no data in an instrumentation profile.
-    /// A new one has no cause.
-    pub(crate) fn missing(&self) -> impl Iterator<Item = (&Function<'a>, Option<Cause>)> {
-        self.new.iter().enumerate().filter_map(|(at, function)| {
-            let Some(group) = self.matching.groups.of_new(at) else {
-                // The build has the name under a second hash, and the profile only under the first.
-                let is_known =
-                    self.old.binary_search_by_key(&function.name, |old| old.name).is_ok();
-                return Some((function, is_known.then_some(Cause::ControlFlow)));
+    /// How many of the counts that a rebase keeps may end up in the wrong function.
+    pub(crate) fn guessed_counts(&self) -> u128 {
+        let guessed = |group: Group<'_>| {
+            let olds = group.old.iter().map(|&at| &self.old[at as usize]);
+            let new = &self.new[group.new[0] as usize];
+            // Whichever look-alike is which, each gets an even part of what all had.
+            let part =
+                olds.clone().map(|old| old.heat).sum::<u128>().div_ceil(group.new.len() as u128);
+            // The average of a generic's instances is a profile of its source. Closures differ.
+            let is_same_source = |old: &Function<'_>| {
+                let symbol = split_name(old.name).symbol;
+                let is_copy = |&at: &u32| split_name(self.new[at as usize].name).symbol == symbol;
+                is_rust(symbol) && (!is_closure(symbol) || group.new.iter().all(is_copy))
             };
-            Some((function, Some(self.fates.get(group.old[0] as usize)?.cause()?)))
+            let doubtful = |old: &Function<'_>| match group.relation {
+                _ if old.heat == 0 => 0,
+                Relation::Moved if self.only_resemble(old.name, new.name) => old.heat,
+                _ if old.heat > part && !is_same_source(old) => old.heat - part,
+                _ => 0,
+            };
+            olds.map(doubtful).sum::<u128>()
+        };
+        self.matching.groups.iter().filter(|&group| self.carries(group)).map(guessed).sum()
+    }
+
+    fn only_resemble(&self, old: &[u8], new: &[u8]) -> bool {
+        let [a, b] = [old, new].map(split_name);
+        match Cause::between(old, new) {
+            // Rust's two manglings spell one path.
+            Cause::Renamed if is_rust(a.symbol) && is_rust(b.symbol) => {
+                outline(unsuffixed(a.symbol)) != outline(unsuffixed(b.symbol))
+            }
+            Cause::Renamed => true,
+            // Its file is still there, and another has a function like it.
+            Cause::Path => a.file.zip(b.file).is_some_and(|((old, _), (new, _))| {
+                self.matching.places.get(old).is_some_and(|&place| place != new)
+            }),
+            _ => false,
+        }
+    }
+
+    /// The build's functions for which a compiler finds no data of their own in an instrumentation
+    /// profile.
+    pub(crate) fn missing(&self) -> impl Iterator<Item = (&Function<'a>, Absence)> {
+        self.new.iter().enumerate().filter_map(|(at, function)| {
+            let absence = match self.matching.groups.of_new(at) {
+                Some(group) => {
+                    // The profile may have the function in several spellings.
+                    let causes = group.old.iter().map(|&at| self.fates.get(at as usize)?.cause());
+                    Absence::Misfit(causes.min()??)
+                }
+                None if self.profiled.contains(&function.guid) => Absence::Sparse,
+                // The build has the name under a second hash, and the profile only under the first.
+                None if self.has_unmoved(function.name) => Absence::Misfit(Cause::ControlFlow),
+                None => Absence::New,
+            };
+            Some((function, absence))
         })
+    }
+
+    fn has_unmoved(&self, name: &[u8]) -> bool {
+        let found = self.old.binary_search_by_key(&name, |old| old.name);
+        found.is_ok_and(|at| self.fates[at].cause() != Some(Cause::Renumbered))
+    }
+}
+
+/// What it says of the build's numbered functions that the profile lacks some.
+fn listed(profile: &Profile, build: &Build) -> Listed {
+    let were_profiled = build.were_profiled(profile);
+    if were_profiled.iter().all(|&was| was == Some(true)) {
+        // Nothing was edited, or else the build lacks the functions that are always inlined.
+        Listed::Some
+    } else if may_be_sparse(profile) && !were_profiled.contains(&Some(false)) {
+        Listed::MaybeSparse
+    } else {
+        Listed::All
     }
 }
 
@@ -194,56 +296,4 @@ fn check_kinds(profile: &Profile, build: &Build) -> Result<()> {
     let cause = format!("the profile has {}, but the build {}", kind(is_ir), kind(!is_ir));
     Err(Error::incompatible(cause)
         .help("use a build with the flags that the profile was trained with"))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cause {
-    Path,
-    Delimiter,
-    RustHash,
-    Suffix,
-    /// Another path, signature, mangling or linkage, and the same control flow.
-    Renamed,
-    ControlFlow,
-    Removed,
-    /// A GUID that no function of the build has, so that nothing more can be said.
-    Unnamed,
-}
-
-impl Cause {
-    /// How two names of one function differ. Of several differences, the hardest to repair counts.
-    pub(super) fn between(old: &[u8], new: &[u8]) -> Cause {
-        let (old, new) = (split_name(old), split_name(new));
-        let (a, b) = (old.symbol, new.symbol);
-        if a != b {
-            let is_same_in_c = || c_name(a).is_some_and(|name| Some(name) == c_name(b));
-            return if unsuffixed(a) == unsuffixed(b) || is_same_in_c() {
-                Cause::Suffix
-            } else if stem(a) == stem(b) {
-                Cause::RustHash
-            } else {
-                Cause::Renamed
-            };
-        }
-        match (old.file, new.file) {
-            (Some(old), Some(new)) if old.0 == new.0 => Cause::Delimiter,
-            _ if is_rust(a) => Cause::RustHash,
-            (Some(_), Some(_)) => Cause::Path,
-            _ => Cause::Renamed,
-        }
-    }
-
-    /// Its name in JSON.
-    pub(crate) fn key(self) -> &'static str {
-        match self {
-            Cause::Path => "path",
-            Cause::Delimiter => "delimiter",
-            Cause::RustHash => "rust_hash",
-            Cause::Suffix => "suffix",
-            Cause::Renamed => "renamed",
-            Cause::ControlFlow => "control_flow",
-            Cause::Removed => "removed",
-            Cause::Unnamed => "unnamed",
-        }
-    }
 }

@@ -4,9 +4,13 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 
-use crate::instr::model::{FunctionHash, Pseudo, Record};
+use crate::instr::model::{FunctionHash, Origin, Profile, Pseudo, Record};
+use crate::instr::version::Flags;
 use crate::names::Guid;
 use crate::sample::{Checksum, SampleName, SampleProfile, Samples};
+
+/// How a rebase names the records that fit no function. No symbol looks like it.
+const SET_ASIDE: &str = "pgokit.lost.";
 
 /// What must be equal for a function's data to apply, as far as it is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,6 +23,11 @@ pub(crate) struct Fingerprint {
 impl Fingerprint {
     pub(super) fn of(record: Record<'_>) -> Fingerprint {
         Fingerprint { hash: Some(record.function_hash()), counters: record.counters().len() }
+    }
+
+    /// In an IR profile, whether it comes from the pass after inlining.
+    pub(super) fn is_late(self) -> bool {
+        self.hash.is_some_and(FunctionHash::is_context_sensitive)
     }
 
     pub(super) fn of_checksum(checksum: Checksum) -> Fingerprint {
@@ -57,11 +66,34 @@ impl<'a> Function<'a> {
         Function { name: name.bytes.unwrap_or_default(), guid: name.guid, fingerprint, heat }
     }
 
+    /// The name under which a rebase keeps this function's counts if they fit nowhere.
+    pub(crate) fn name_when_set_aside(&self) -> Vec<u8> {
+        match self.is_set_aside() {
+            true => self.name.to_vec(),
+            false => format!("{SET_ASIDE}{}", self.guid).into_bytes(),
+        }
+    }
+
+    pub(super) fn is_set_aside(&self) -> bool {
+        self.name.starts_with(SET_ASIDE.as_bytes())
+    }
+
+    pub(super) fn can_be_matched(&self) -> bool {
+        !self.name.is_empty() && !self.is_set_aside()
+    }
+
     /// The name, or else the GUID in decimal.
     pub(crate) fn spelling(&self) -> Cow<'a, [u8]> {
         SampleName { bytes: Some(self.name).filter(|name| !name.is_empty()), guid: self.guid }
             .spelling()
     }
+}
+
+/// Whether `merge --sparse`, which is for coverage, may have left out the functions that never ran.
+pub(crate) fn may_be_sparse(profile: &Profile) -> bool {
+    !profile.flags().has(Flags::IR)
+        && !profile.contents.origins.iter().any(|origin| matches!(origin, Origin::Raw(_)))
+        && profile.records().all(|record| record.counters().iter().any(|&count| count > 0))
 }
 
 /// The functions and inlinees of a sample profile, each with its own samples in all contexts.
@@ -106,17 +138,8 @@ impl Tally {
         })
     }
 
-    /// This part of `whole` as a fraction: of the counts or, if nothing ran, of the functions.
-    pub(crate) fn fraction_of(self, whole: Tally) -> (u128, u128) {
-        match whole.counts {
-            0 => (self.functions as u128, whole.functions as u128),
-            all => (self.counts, all),
-        }
-    }
-
     pub(crate) fn share_of(self, whole: Tally) -> f64 {
-        let (part, whole) = self.fraction_of(whole);
-        share(part, whole)
+        share(self.counts, whole.counts)
     }
 }
 

@@ -3,6 +3,8 @@
 mod any_profile;
 mod arithmetic;
 mod build;
+mod cause;
+mod compiler;
 mod diff;
 mod fit;
 mod function;
@@ -11,8 +13,9 @@ pub(crate) mod overlap;
 pub(crate) mod sample_overlap;
 
 pub(crate) use any_profile::AnyProfile;
-pub(crate) use arithmetic::{Operation, combine};
+pub(crate) use arithmetic::{Operation, check_modes, combine};
 pub(crate) use build::{Build, Evidence};
+pub(crate) use cause::{Absence, Cause, Fate};
 pub(crate) use diff::{Diff, Row, RowStatus};
-pub(crate) use fit::{Cause, Fate, Fit};
-pub(crate) use function::{Function, Tally, percent, share};
+pub(crate) use fit::Fit;
+pub(crate) use function::{Function, Tally, may_be_sparse, percent, share};

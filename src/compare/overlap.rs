@@ -13,7 +13,9 @@ use memchr::memmem::Finder;
 use crate::base::limits::Limits;
 use crate::base::parallel;
 use crate::instr::format::indexed;
-use crate::instr::model::{FunctionHash, Profile, Record, RecordData, ValueCount, ValueKind};
+use crate::instr::model::{
+    FunctionHash, Profile, Pseudo, Record, RecordData, ValueCount, ValueKind,
+};
 use crate::instr::version::Flags;
 use crate::names::{Guid, NameId};
 
@@ -45,36 +47,28 @@ impl Group {
     }
 }
 
-/// Which of an IR profile's two kinds of record make up the totals.
+/// Which of an IR profile's two kinds of record are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scope {
     pub(crate) is_context_sensitive: bool,
 }
 
 impl Scope {
-    fn includes(self, profile: &Profile, record: &RecordData<'_>) -> bool {
-        !profile.flags().has(Flags::IR)
-            || record.hash.is_context_sensitive() == self.is_context_sensitive
+    fn includes(self, flags: Flags, record: &RecordData<'_>) -> bool {
+        !flags.has(Flags::IR) || record.hash.is_context_sensitive() == self.is_context_sensitive
     }
 
     pub(crate) fn totals(self, profile: &Profile) -> Figures {
         let mut totals = Figures::default();
         let records = profile.contents.records.iter();
-        records.filter(|record| self.includes(profile, record)).for_each(|record| {
+        records.filter(|record| self.includes(profile.flags(), record)).for_each(|record| {
             totals += Figures::sums_of(&record);
         });
         totals
     }
 }
 
-pub(crate) struct Overlap {
-    pub(crate) program: OverlapSums,
-    /// llvm-profdata also scores the records outside the scope, against totals that lack them.
-    /// This is their part of the edge overlap.
-    pub(crate) out_of_scope: f64,
-}
-
-/// Compares `test` with `base`, in which no record may repeat. `detail` gets the comparison of
+/// Compares `test` with `base`, in neither of which a record may repeat. `detail` gets the comparison of
 /// each function that both have and that `wants_detail`.
 fn compare<E>(
     (base, base_totals): (&Profile, Figures),
@@ -82,13 +76,15 @@ fn compare<E>(
     scope: Scope,
     wants_detail: impl Fn(&Record<'_>) -> bool,
     mut detail: impl FnMut(&Record<'_>, &OverlapSums) -> Result<(), E>,
-) -> Result<Overlap, E> {
+) -> Result<OverlapSums, E> {
     let mut program =
         OverlapSums { base: base_totals, test: test_totals, ..OverlapSums::default() };
-    let mut out_of_scope = 0.0;
     let mut scorer = Scorer::default();
     let counterparts = Counterparts::find(base, test);
     for (record, counterpart) in test.records().zip(counterparts) {
+        if !scope.includes(test.flags(), &record.data) {
+            continue;
+        }
         let sums = Figures::sums_of(&record.data);
         let other = match counterpart {
             Counterpart::None => {
@@ -108,11 +104,8 @@ fn compare<E>(
             program.mismatched.add(sums, test_totals);
             continue;
         };
-        let edges = scorer.add(&other, &record.data, &mut program);
+        scorer.add(&other, &record.data, &mut program);
         program.shared.members += 1;
-        if !scope.includes(test, &record.data) {
-            out_of_scope += edges;
-        }
         if wants_detail(&record) {
             let mut function = OverlapSums {
                 base: Figures::sums_of(&other),
@@ -124,7 +117,12 @@ fn compare<E>(
             detail(&record, &function)?;
         }
     }
-    Ok(Overlap { program, out_of_scope })
+    Ok(program)
+}
+
+/// A pseudo count is none.
+fn counts<'a>(record: &RecordData<'a>) -> &'a [u64] {
+    if Pseudo::of(record.counters).is_some() { &[] } else { record.counters }
 }
 
 fn have_like_counters_and_sites(a: &RecordData<'_>, b: &RecordData<'_>) -> bool {
@@ -140,13 +138,8 @@ struct Scorer {
 }
 
 impl Scorer {
-    /// Adds what two records share to `overlap`, and returns the part of their counters.
-    fn add(
-        &mut self,
-        base: &RecordData<'_>,
-        test: &RecordData<'_>,
-        overlap: &mut OverlapSums,
-    ) -> f64 {
+    /// Adds what two records share to `overlap`.
+    fn add(&mut self, base: &RecordData<'_>, test: &RecordData<'_>, overlap: &mut OverlapSums) {
         let OverlapSums { base: base_totals, test: test_totals, shared, .. } = overlap;
         let scorer = |measure: Measure| {
             let totals = (base_totals[measure], test_totals[measure]);
@@ -161,13 +154,11 @@ impl Scorer {
                 shared.shares[measure] += self.pair_off(base, test).fold(0.0, scorer(measure));
             }
         }
-        let counters = base.counters.iter().copied().zip(test.counters.iter().copied());
-        let edges = counters.fold(0.0, scorer(Measure::Edges));
-        shared.shares[Measure::Edges] += edges;
-        edges
+        let counters = counts(base).iter().copied().zip(counts(test).iter().copied());
+        shared.shares[Measure::Edges] += counters.fold(0.0, scorer(Measure::Edges));
     }
 
-    /// The counts of the values that both sites saw. Unknown targets repeat, and pair in turn.
+    /// The counts of the values that both sites saw. Unknown targets repeat, and pair by size.
     fn pair_off(
         &mut self,
         base: &[ValueCount],
@@ -176,7 +167,7 @@ impl Scorer {
         base.clone_into(&mut self.base);
         test.clone_into(&mut self.test);
         self.base.sort_unstable_by_key(|entry| (entry.value, Reverse(entry.count)));
-        self.test.sort_by_key(|entry| entry.value);
+        self.test.sort_unstable_by_key(|entry| (entry.value, Reverse(entry.count)));
         let mut base = self.base.iter().peekable();
         self.test.iter().filter_map(move |test| {
             while base.next_if(|base| base.value < test.value).is_some() {}
@@ -211,17 +202,23 @@ impl Measure {
 pub(crate) struct Figures([f64; Measure::ALL.len()]);
 
 impl Figures {
-    /// A record's sums wrap, as llvm-profdata's do. Only pseudo counts come near that.
     #[inline]
     fn sums_of(record: &RecordData<'_>) -> Figures {
         let mut sums = Figures::default();
-        sums[Measure::Edges] = record.counters.iter().copied().fold(0, u64::wrapping_add) as f64;
+        sums[Measure::Edges] = sum(counts(record).iter().copied());
         for kind in record.kinds() {
             let counts = record.sites(kind).flatten().map(|entry| entry.count);
-            sums[Measure::Values(kind)] = counts.fold(0, u64::wrapping_add) as f64;
+            sums[Measure::Values(kind)] = sum(counts);
         }
         sums
     }
+}
+
+#[inline]
+fn sum(counts: impl Iterator<Item = u64>) -> f64 {
+    let sum: u128 = counts.map(u128::from).sum();
+    // Converting the narrower type is far quicker.
+    u64::try_from(sum).map_or_else(|_| sum as f64, |sum| sum as f64)
 }
 
 impl AddAssign for Figures {
@@ -258,7 +255,7 @@ struct Counterparts<'p> {
     base: &'p Profile,
     /// By name. Few names have a second record.
     first_rows: Vec<Option<u32>>,
-    other_rows: HashMap<(NameId, FunctionHash), u32>,
+    other_rows: HashMap<(NameId, FunctionHash, usize), u32>,
 }
 
 impl Counterparts<'_> {
@@ -273,31 +270,36 @@ impl Counterparts<'_> {
             let (name, hash) = base.contents.records.key(row);
             match &mut index.first_rows[name.index()] {
                 first @ None => *first = Some(row as u32),
-                Some(_) => drop(index.other_rows.entry((name, hash)).or_insert(row as u32)),
+                Some(_) => {
+                    let counters = base.contents.records.get(row).counters.len();
+                    index.other_rows.entry((name, hash, counters)).or_insert(row as u32);
+                }
             }
         }
         let records = &test.contents.records;
         let find_batch = |start: usize| {
-            let keys = (start..records.len().min(start + BATCH)).map(|row| records.key(row));
+            let batch = (start..records.len().min(start + BATCH)).map(|row| records.get(row));
             let names =
-                keys.clone().map(|(name, _)| (test.names.guid(name), test.names.bytes(name)));
+                batch.clone().map(|it| (test.names.guid(it.name), test.names.bytes(it.name)));
             let names = base.names.find_each(&names.collect::<Vec<_>>());
-            keys.zip(names).map(|((_, hash), name)| index.get(name, hash)).collect::<Vec<_>>()
+            batch.zip(names).map(|(record, name)| index.get(name, &record)).collect::<Vec<_>>()
         };
         parallel::map((0..records.len()).step_by(BATCH).collect(), find_batch).into_iter().flatten()
     }
 
-    fn get(&self, name: Option<NameId>, hash: FunctionHash) -> Counterpart {
+    fn get(&self, name: Option<NameId>, record: &RecordData<'_>) -> Counterpart {
         let Some((name, first)) =
             name.and_then(|name| Some((name, self.first_rows[name.index()]?)))
         else {
             return Counterpart::None;
         };
-        if self.base.contents.records.key(first as usize).1 == hash {
+        let (hash, counters) = (record.hash, record.counters.len());
+        let candidate = self.base.contents.records.get(first as usize);
+        if (candidate.hash, candidate.counters.len()) == (hash, counters) {
             return Counterpart::Row(first);
         }
         self.other_rows
-            .get(&(name, hash))
+            .get(&(name, hash, counters))
             .map_or(Counterpart::OtherHash, |&row| Counterpart::Row(row))
     }
 }
@@ -333,11 +335,12 @@ impl Skimmed {
     pub(crate) fn read<F: Read + Seek + Send>(
         base: F,
         test: F,
+        scope: Scope,
         limits: &Limits,
     ) -> Option<Skimmed> {
-        let (test, idle) = indexed::skim(test, limits, |_, records, guids| {
-            let (ran, idle): (Vec<_>, Vec<_>) =
-                (0..records.len()).partition(|&row| has_counts(records.get(row)));
+        let (test, idle) = indexed::skim(test, limits, |flags, records, guids| {
+            let rows = (0..records.len()).filter(|&row| scope.includes(flags, &records.get(row)));
+            let (ran, idle): (Vec<_>, Vec<_>) = rows.partition(|&row| has_counts(records.get(row)));
             (idle.into_iter().map(|row| guids[row]).collect::<Vec<_>>(), ran)
         })?;
         let in_test: HashSet<Guid> = test.names.iter().map(|name| name.guid()).collect();
@@ -363,12 +366,17 @@ impl Skimmed {
     }
 }
 
+/// Whether a function has several records that a merge would sum.
+pub(crate) fn has_repeats(profile: &Profile) -> bool {
+    let mut seen = HashSet::with_capacity(profile.contents.records.len());
+    profile.contents.records.iter().any(|it| !seen.insert((it.name, it.hash, it.counters.len())))
+}
+
 /// A profile beside the sums of its counts.
 pub(crate) type Totalled = (Profile, Figures);
 
-/// Two profiles that are ready to be compared.
+/// Two profiles that are ready to be compared. No record repeats in either.
 pub(crate) struct Operands {
-    /// No record may repeat in it.
     pub(crate) base: Totalled,
     pub(crate) test: Totalled,
     pub(crate) idle: Idle,
@@ -388,7 +396,7 @@ impl Operands {
         &self,
         details: &Details<'_>,
         detail: impl FnMut(&Record<'_>, &OverlapSums) -> Result<(), E>,
-    ) -> Result<Overlap, E> {
+    ) -> Result<OverlapSums, E> {
         let name_part = details.name_part.map(Finder::new);
         let min_count = details.min_count.unwrap_or(u64::MAX);
         let wants_detail = |record: &Record<'_>| {
@@ -397,7 +405,7 @@ impl Operands {
         };
         let [base, test] = [&self.base, &self.test].map(|(profile, totals)| (profile, *totals));
         let mut overlap = compare(base, test, self.scope, wants_detail, detail)?;
-        self.idle.add_to(&mut overlap.program);
+        self.idle.add_to(&mut overlap);
         Ok(overlap)
     }
 }
@@ -413,8 +421,8 @@ mod tests {
     use crate::instr::format;
 
     fn random_file(rng: &mut Rng) -> Vec<u8> {
-        let mut text = String::from(":ir\n");
-        for (name, hash) in (0..30).flat_map(|name| [(name, 1), (name, 2)]) {
+        let mut text = String::from(":ir\n:csir\n");
+        for (name, hash) in (0..30).flat_map(|name| [(name, 1), (name, 2), (name, 1u64 << 60)]) {
             let (counters, count) =
                 (rng.choice([1, 2, 2, 2]).unwrap(), rng.u64(..2) * rng.u64(..99));
             if rng.bool() {
@@ -441,8 +449,8 @@ mod tests {
         };
         let [base, test] = [base, test].map(|profile| (profile, scope.totals(profile)));
         let mut overlap = compare(base, test, scope, |_| true, note).unwrap();
-        idle.add_to(&mut overlap.program);
-        format!("{functions:?} {:?}", overlap.program)
+        idle.add_to(&mut overlap);
+        format!("{functions:?} {overlap:?}")
     }
 
     #[test]
@@ -452,7 +460,9 @@ mod tests {
             let files = [random_file(rng), random_file(rng)];
             let [base, test] = files.each_ref().map(|file| format::read(file, &limits).unwrap());
             let [base_file, test_file] = files.each_ref().map(Cursor::new);
-            let skimmed = Skimmed::read(base_file, test_file, &limits).unwrap();
+            let skimmed =
+                Skimmed::read(base_file, test_file, Scope { is_context_sensitive: false }, &limits)
+                    .unwrap();
             assert_eq!(
                 report(&skimmed.base, &skimmed.test, skimmed.idle),
                 report(&base, &test, Idle::default())

@@ -1,6 +1,6 @@
 //! The functions that a program's coverage mapping describes.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use crate::base::bytes::{Cursor, padding};
 use crate::base::error::Result;
@@ -18,9 +18,15 @@ pub(crate) struct CoverageFunction {
     pub(crate) is_placeholder: bool,
 }
 
+impl CoverageFunction {
+    fn new(guid: Guid, hash: u64, mapping: Cursor<'_>) -> CoverageFunction {
+        let is_placeholder = hash == 0 && is_one_dead_region(mapping);
+        CoverageFunction { guid, hash: hash.into(), is_placeholder }
+    }
+}
+
 impl Program<'_> {
     /// One record for each name, chosen as llvm-cov does: the first that is no placeholder.
-    /// Mappings from before LLVM 11 have another layout, and give none.
     pub(crate) fn coverage_functions(&self) -> Result<Vec<CoverageFunction>> {
         let mut chosen: Vec<CoverageFunction> = Vec::new();
         let mut positions = HashMap::new();
@@ -39,6 +45,9 @@ impl Program<'_> {
 impl Image<'_> {
     fn coverage_functions(&self) -> Result<Vec<CoverageFunction>> {
         let mut functions = Vec::new();
+        for section in self.sections(Part::CoverageMap) {
+            add_inline_records(section.contents, &mut functions)?;
+        }
         for mut section in self.sections(Part::CoverageFunctions).map(|section| section.contents) {
             let start = section.offset();
             while next_record(&mut section) {
@@ -47,14 +56,47 @@ impl Image<'_> {
                 let hash = section.u64(WHAT)?;
                 let _file_list = section.u64(WHAT)?;
                 let mapping = section.section(size.into(), WHAT)?;
-                let is_placeholder = hash == 0 && is_one_dead_region(mapping);
-                functions.push(CoverageFunction { guid, hash: hash.into(), is_placeholder });
-                let padding = padding((section.offset() - start) as u64);
-                section.take(padding.min(section.rest().len() as u64), WHAT)?;
+                functions.push(CoverageFunction::new(guid, hash, mapping));
+                align(&mut section, start)?;
             }
         }
         Ok(functions)
     }
+}
+
+/// Before LLVM 11, each object's header is followed by its records, file names and regions.
+fn add_inline_records(
+    mut section: Cursor<'_>,
+    functions: &mut Vec<CoverageFunction>,
+) -> Result<()> {
+    const RECORD: usize = 20;
+    let start = section.offset();
+    while next_record(&mut section) {
+        let (count, file_names) = (section.u32(WHAT)?, section.u32(WHAT)?);
+        let (region_bytes, version) = (section.u32(WHAT)?, section.u32(WHAT)?);
+        // The first format has no GUIDs, and no compiler that pgokit reads writes it.
+        if !matches!(version, 1 | 2) {
+            break;
+        }
+        let mut records = section.array(count.into(), RECORD, WHAT)?;
+        section.take(file_names.into(), WHAT)?;
+        let mut regions = section.section(region_bytes.into(), WHAT)?;
+        while !records.is_empty() {
+            let (guid, size, hash) = (records.u64(WHAT)?, records.u32(WHAT)?, records.u64(WHAT)?);
+            functions.push(CoverageFunction::new(
+                guid.into(),
+                hash,
+                regions.section(size.into(), WHAT)?,
+            ));
+        }
+        align(&mut section, start)?;
+    }
+    Ok(())
+}
+
+fn align(section: &mut Cursor<'_>, start: usize) -> Result<()> {
+    let padding = padding((section.offset() - start) as u64);
+    section.take(padding.min(section.rest().len() as u64), WHAT).map(drop)
 }
 
 fn is_one_dead_region(mut mapping: Cursor<'_>) -> bool {
@@ -64,20 +106,48 @@ fn is_one_dead_region(mut mapping: Cursor<'_>) -> bool {
     [files, expressions, regions, counter_kind] == [Some(1), Some(0), Some(1), Some(0)]
 }
 
-/// The functions behind llvm-cov's "N functions have mismatched data". For each, gives a record
-/// that the profile has under its name.
-pub(crate) fn mismatched_records<'a>(
+/// A function behind llvm-cov's "N functions have mismatched data".
+pub(crate) struct Mismatch<'a> {
+    /// One that the profile has under its name.
+    pub(crate) record: Record<'a>,
+    /// If not, it is a placeholder for a function that another program brings to the report.
+    pub(crate) is_left_out: bool,
+}
+
+pub(crate) fn mismatches<'a>(
     profile: &'a Profile,
     mapped: &[CoverageFunction],
-) -> impl Iterator<Item = Record<'a>> {
-    mapped.iter().filter_map(|mapped| {
-        let records = || profile.lookup(mapped.guid);
-        if records().any(|record| record.function_hash() == mapped.hash) {
-            return None;
-        }
+) -> Vec<Mismatch<'a>> {
+    let is_found = |mapped: &&CoverageFunction| {
+        profile.lookup(mapped.guid).any(|record| record.function_hash() == mapped.hash)
+    };
+    let (found, others): (Vec<&CoverageFunction>, Vec<_>) = mapped.iter().partition(is_found);
+    let reported: HashSet<Guid> = found.into_iter().map(|mapped| mapped.guid).collect();
+    let mismatch = |mapped: &CoverageFunction| {
         // LLVM reads bit 60 as the context-sensitive mark in any hash. If that differs too, the
         // function passes for one that never ran.
         let mark = mapped.hash.is_context_sensitive();
-        records().find(|record| record.function_hash().is_context_sensitive() == mark)
-    })
+        let mut records = profile.lookup(mapped.guid);
+        let record =
+            records.find(|record| record.function_hash().is_context_sensitive() == mark)?;
+        let is_left_out = !(mapped.is_placeholder && reported.contains(&mapped.guid));
+        Some(Mismatch { record, is_left_out })
+    };
+    others.into_iter().filter_map(mismatch).collect()
+}
+
+#[test]
+fn records_within_the_map_are_read() {
+    let regions = [1, 0, 0, 1, 0, 1, 1, 0, 2];
+    let mut map = Vec::new();
+    for (guid, hash) in [(7u64, 24u64), (8, 0)] {
+        map.extend([1u32, 2, 9, 2].map(u32::to_le_bytes).concat());
+        map.extend([&guid.to_le_bytes()[..], &9u32.to_le_bytes(), &hash.to_le_bytes()].concat());
+        map.extend([&[1, 0][..], &regions, &[0]].concat());
+    }
+    let mut functions = Vec::new();
+    add_inline_records(Cursor::new(&map), &mut functions).unwrap();
+    let found = functions.iter().map(|it| (it.guid.into(), it.hash.into(), it.is_placeholder));
+    assert_eq!(Vec::<(u64, u64, bool)>::from_iter(found), [(7, 24, false), (8, 0, true)]);
+    assert!(add_inline_records(Cursor::new(&map[..40]), &mut functions).is_err());
 }

@@ -8,7 +8,7 @@ use super::message::{self, InFile, Result};
 use super::{Host, progress};
 use crate::base::error::Error;
 use crate::base::parallel;
-use crate::compare::overlap::{Idle, Operands, Scope, Skimmed, Totalled};
+use crate::compare::overlap::{Idle, Operands, Scope, Skimmed, Totalled, has_repeats};
 use crate::compare::{AnyProfile, Build};
 use crate::instr::format::{self, Form, raw};
 use crate::instr::model::Profile;
@@ -103,6 +103,7 @@ impl Host {
                 self.add_to_build(profile, &input, &mut build).in_file(&input.path)?;
             }
         }
+        build.check_any().in_file(&paths[0])?;
         Ok(build)
     }
 
@@ -131,7 +132,8 @@ impl Host {
         scope: Scope,
     ) -> Result<Operands> {
         if let (Some(base), Some(test)) = (base.seekable(), test.seekable())
-            && let Some(Skimmed { base, test, idle }) = Skimmed::read(base, test, &self.limits)
+            && let Some(Skimmed { base, test, idle }) =
+                Skimmed::read(base, test, scope, &self.limits)
         {
             let totals = parallel::join(|| scope.totals(&base), || scope.totals(&test));
             return Ok(Operands { base: (base, totals.0), test: (test, totals.1), idle, scope });
@@ -141,12 +143,16 @@ impl Host {
             if bytes.is_empty() {
                 return Err(Error::malformed("the file is empty").into());
             }
-            let profile =
+            let mut profile =
                 format::read(&bytes, &self.limits).map_err(|error| explain(error, &bytes))?;
-            let totals = scope.totals(&profile);
-            // Only an indexed file is sure to have one record for each name and hash.
-            if must_be_merged && Form::of(&bytes)? != Form::Indexed {
-                return Ok((Load::parse(&bytes, input, self)?, totals));
+            // Summed in the file's order, so that they round as llvm-profdata's do.
+            let (mut totals, stored) = (scope.totals(&profile), profile.records().len());
+            // The second profile sets the order of the report, so it stays as it is if it can.
+            if Form::of(&bytes)? != Form::Indexed && (must_be_merged || has_repeats(&profile)) {
+                profile = Load::parse(&bytes, input, self)?;
+            }
+            if profile.records().len() != stored {
+                totals = scope.totals(&profile);
             }
             Ok((profile, totals))
         };

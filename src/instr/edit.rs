@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::names::Guid;
 
 pub(crate) struct Draft<'a> {
-    hash: FunctionHash,
+    pub(crate) hash: FunctionHash,
     pub(crate) counters: Vec<u64>,
     pub(crate) bitmap: Vec<u8>,
     uniformity: &'a [u8],
@@ -98,7 +98,8 @@ impl Successors {
         let follow = |trace: &Trace| {
             let mut seen = HashSet::new();
             let functions = trace.functions.iter().flat_map(|guid| self.of(guid)).copied();
-            let functions = functions.filter(|&guid| seen.insert(guid)).collect();
+            let functions =
+                functions.filter(|&guid| u64::from(guid) != 0 && seen.insert(guid)).collect();
             Trace { weight: trace.weight, functions }
         };
         builder.contents.traces = profile.contents.traces.iter().map(follow).collect();

@@ -104,6 +104,11 @@ impl IndexedVersion {
         &INDEXED[self.0 as usize - 1]
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn hash_group(self) -> HashGroup {
+        self.spec().hash_group
+    }
+
     /// The releases that write this version, for messages.
     pub(crate) fn releases(self) -> String {
         let mut releases = RELEASES.iter().filter(|row| row.2 == self.0).map(|row| row.0);
@@ -117,7 +122,7 @@ impl IndexedVersion {
 
 impl RawVersion {
     /// The indexed versions of the releases that write this raw version, oldest first.
-    pub(super) fn indexed_versions(self) -> impl Iterator<Item = IndexedVersion> {
+    pub(crate) fn indexed_versions(self) -> impl Iterator<Item = IndexedVersion> {
         RELEASES.iter().filter(move |row| row.1 == self.0).map(|row| IndexedVersion(row.2))
     }
 }
@@ -263,7 +268,7 @@ pub(super) enum BitmapForm {
 /// Clang hashes and counts a function's control flow in the way that the profile's version asks
 /// for. Front-end records apply only within the group that they were made in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum HashGroup {
+pub(crate) enum HashGroup {
     FewStatements,
     MoreStatements,
     WholeDigest,

@@ -1,5 +1,7 @@
 //! Rust and C++ names as people write them.
 
+use std::fmt::{self, Write};
+
 use cpp_demangle::DemangleOptions;
 
 use super::naming::split_name;
@@ -15,10 +17,36 @@ pub(crate) fn demangle_name(name: &[u8]) -> String {
 
 /// Demangles a bare symbol, without Rust's hashes.
 pub(crate) fn demangle_symbol(symbol: &[u8]) -> Option<String> {
+    demangle_with(symbol, DemangleOptions::new())
+}
+
+/// Back references let a symbol's text grow exponentially. Past a limit, it stays mangled.
+fn demangle_with(symbol: &[u8], options: DemangleOptions) -> Option<String> {
     let text = std::str::from_utf8(symbol).ok().filter(|text| is_mangled(text))?;
+    let mut out = Bounded { text: String::new(), limit: MAX_GROWTH.saturating_mul(symbol.len()) };
     match rustc_demangle::try_demangle(text) {
-        Ok(rust) => Some(format!("{rust:#}")),
-        Err(_) => cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok(),
+        Ok(rust) => write!(out, "{rust:#}").ok()?,
+        Err(_) => {
+            cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut out, &options).ok()?
+        }
+    }
+    Some(out.text)
+}
+
+/// How many times longer than its symbol a demangled name may be.
+const MAX_GROWTH: usize = 128;
+
+struct Bounded {
+    text: String,
+    limit: usize,
+}
+
+impl Write for Bounded {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        if self.text.len() + part.len() > self.limit {
+            return Err(fmt::Error);
+        }
+        self.text.write_str(part)
     }
 }
 
@@ -29,7 +57,8 @@ fn is_mangled(symbol: &str) -> bool {
 /// The crate or namespace first and the function last, without generic arguments, parameters or
 /// ABI tags. A symbol that is not mangled is its own only segment.
 pub(crate) fn outline(symbol: &[u8]) -> Vec<String> {
-    let Some(text) = path_of(symbol) else {
+    let Some(text) = demangle_with(symbol, DemangleOptions::new().no_params().no_return_type())
+    else {
         return vec![String::from_utf8_lossy(symbol).into_owned()];
     };
     let mut outline = Vec::new();
@@ -41,15 +70,6 @@ pub(crate) fn outline(symbol: &[u8]) -> Vec<String> {
         }
     }
     outline.into_iter().map(Into::into).collect()
-}
-
-fn path_of(symbol: &[u8]) -> Option<String> {
-    let text = std::str::from_utf8(symbol).ok().filter(|text| is_mangled(text))?;
-    if let Ok(rust) = rustc_demangle::try_demangle(text) {
-        return Some(format!("{rust:#}"));
-    }
-    let options = DemangleOptions::new().no_params().no_return_type();
-    cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
 }
 
 /// Rust's `Type as Trait`. The type leads, unless it belongs to no crate.
@@ -106,6 +126,24 @@ fn bare(segment: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_would_explode_stays_mangled() {
+        let levels = (1..10).map(|level| format!("S{level}_").repeat(7) + "EE");
+        let cpp =
+            format!("_Z1fI1PIJ{}iiiiiiiiEE{}Eiv", "S0_IJ".repeat(9), String::from_iter(levels));
+        // Each tuple holds the one before it eight times.
+        let mut rust = String::from("_RINvC1a1fTuuE");
+        for at in ["7", "b", "B"] {
+            rust += &format!("T{}E", format!("B{at}_").repeat(8));
+        }
+        assert!(demangle_symbol(format!("{rust}E").as_bytes()).is_some());
+        rust += &format!("T{}EE", "B11_".repeat(80));
+        for symbol in [cpp, rust] {
+            assert_eq!(demangle_name(symbol.as_bytes()), symbol);
+            assert_eq!(outline(symbol.as_bytes()), [symbol]);
+        }
+    }
 
     #[test]
     fn instances_overloads_and_manglings_have_one_outline() {

@@ -27,7 +27,8 @@ pub(crate) fn c_name(symbol: &[u8]) -> Option<Vec<u8>> {
         [b'_', b'Z', b'L', ..] if has_unique_suffix(symbol) => {
             outline(unsuffixed(symbol)).pop().map(Into::into)
         }
-        [b'_', b'Z' | b'R', ..] => None,
+        [b'_', b'Z', ..] => None,
+        _ if is_rust_v0(symbol) => None,
         _ => Some(unsuffixed(symbol).to_vec()),
     }
 }
@@ -37,11 +38,18 @@ pub(crate) fn is_rust(symbol: &[u8]) -> bool {
 }
 
 fn is_rust_v0(symbol: &[u8]) -> bool {
-    matches!(symbol, [b'_', b'R', b'N' | b'I', ..]) && symbol.iter().any(u8::is_ascii_digit)
+    // Many C functions start with `_R` too.
+    symbol.starts_with(b"_R")
+        && std::str::from_utf8(unsuffixed(symbol))
+            .is_ok_and(|text| rustc_demangle::try_demangle(text).is_ok())
+}
+
+pub(crate) fn is_closure(symbol: &[u8]) -> bool {
+    outline(unsuffixed(symbol)).last().is_some_and(|last| last == "{closure}")
 }
 
 /// What comes before `17h`, sixteen hex digits and `E`.
-fn rust_legacy_path(symbol: &[u8]) -> Option<&[u8]> {
+pub(crate) fn rust_legacy_path(symbol: &[u8]) -> Option<&[u8]> {
     let (path, hash) = symbol.strip_suffix(b"E")?.split_last_chunk::<16>()?;
     let is_rust = path.starts_with(b"_ZN") && hash.iter().all(u8::is_ascii_hexdigit);
     path.strip_suffix(b"17h").filter(|_| is_rust)

@@ -10,6 +10,8 @@ mod dwarf;
 mod image;
 #[cfg(feature = "cli")]
 pub(crate) mod probes;
+#[cfg(feature = "cli")]
+mod producer;
 mod records;
 mod symbols;
 #[cfg(test)]

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::gate::refusal;
 use super::remedy::Paths;
-use crate::base::error::{Error, Result};
 use crate::compare::{
-    AnyProfile, Build, Cause, Evidence, Fate, Fit, Function, Tally, percent, share,
+    Absence, AnyProfile, Build, Cause, Evidence, Fate, Fit, Function, Tally, may_be_sparse,
+    percent, share,
 };
-use crate::coverage::mismatched_records;
+use crate::coverage::{Mismatch, mismatches};
+use crate::instr::model::{Profile, ValueKind};
 
 /// Fewer functions than this may well have been edited, even if they are most of a program.
 const MANY_CHANGES: usize = 5;
@@ -22,9 +24,13 @@ pub(crate) struct Findings<'a> {
     /// The cause that costs most comes first.
     pub(crate) causes: Vec<CauseGroup<'a>>,
     /// The build's functions without data. `None` unless the build is instrumented.
-    pub(crate) missing: Option<Vec<(&'a Function<'a>, Option<Cause>)>>,
-    /// `None` unless the build has a coverage mapping.
-    pub(crate) coverage_mismatches: Option<Vec<Function<'a>>>,
+    pub(crate) missing: Option<Vec<(&'a Function<'a>, Absence)>>,
+    /// Each with whether llvm-cov's report lacks it. `None` unless the build has a coverage mapping.
+    pub(crate) coverage_mismatches: Option<Vec<(Function<'a>, bool)>>,
+    /// Why the compiler or llvm-cov takes nothing of the profile.
+    pub(crate) refusal: Option<String>,
+    /// The share of the indirect calls whose target is not known.
+    pub(crate) unknown_call_targets: f64,
     pub(crate) notes: Vec<String>,
 }
 
@@ -60,20 +66,45 @@ impl<'a> Findings<'a> {
             _ => None,
         };
         let coverage_mismatches = counters.filter(|_| !build.coverage.is_empty()).map(|profile| {
-            let records = mismatched_records(profile, &build.coverage);
-            let mut functions = Vec::from_iter(records.map(Function::of_record));
-            functions.sort_by_key(|function| (Reverse(function.heat), function.name));
+            let function = |it: Mismatch<'a>| (Function::of_record(it.record), it.is_left_out);
+            let mut functions =
+                Vec::from_iter(mismatches(profile, &build.coverage).into_iter().map(function));
+            functions.sort_by_key(|(function, _)| (Reverse(function.heat), function.name));
             functions
         });
+        let missing = counters.map(|_| Vec::from_iter(fit.missing()));
+        let mut notes = caveats(profile, build, fit);
+        notes.extend(version_notes(fit));
+        let has_new = missing.iter().flatten().any(|each| each.1 == Absence::New);
+        if has_new && counters.is_some_and(|profile| may_be_sparse(profile)) {
+            notes.push(
+                "every function in the profile ran, as after `merge --sparse`, so those called new \
+                 may only have been idle".into(),
+            );
+        }
+        let unknown_call_targets = match profile {
+            AnyProfile::Counters(counters) => unknown_call_targets(counters),
+            AnyProfile::Samples(_) => 0.0,
+        };
+        if unknown_call_targets > 0.0 {
+            notes.push(format!(
+                "{} of the indirect calls have an unknown target, which no compiler can promote. \
+                 Either the targets are not instrumented, or runs at different addresses shared a \
+                 file: then train with %p in LLVM_PROFILE_FILE, in place of %m",
+                percent(unknown_call_targets)
+            ));
+        }
         Findings {
             all,
             applied: fit.tally(|fate| fate == Fate::Applies),
             kept: fit.tally(|fate| !fate.is_lost()),
             hashes_checked,
             causes: groups(fit, all, |cause| paths.command(profile, build, fit, cause)),
-            missing: counters.map(|_| fit.missing().collect()),
+            missing,
             coverage_mismatches,
-            notes: caveats(profile, build, fit),
+            refusal: refusal(build, fit),
+            unknown_call_targets,
+            notes,
         }
     }
 
@@ -84,16 +115,6 @@ impl<'a> Findings<'a> {
 
     pub(crate) fn fit_after_rebase(&self) -> f64 {
         self.kept.share_of(self.all)
-    }
-
-    pub(crate) fn require(&self, least: MinFit) -> Result<()> {
-        if least.is_met(self.applied, self.all) {
-            return Ok(());
-        }
-        Err(Error::incompatible(format!(
-            "{} of the counts apply, below {least}",
-            percent(self.fit())
-        )))
     }
 }
 
@@ -121,10 +142,40 @@ fn groups<'a>(
     groups
 }
 
+fn unknown_call_targets(profile: &Profile) -> f64 {
+    let calls = profile.records().flat_map(|record| record.value_sites(ValueKind::CallTarget));
+    let (mut unknown, mut all) = (0, 0);
+    for call in calls.flatten() {
+        all += u128::from(call.count);
+        unknown += u128::from(if call.value == 0 { call.count } else { 0 });
+    }
+    share(unknown, all)
+}
+
+/// What the profile's version leaves in doubt.
+fn version_notes(fit: &Fit<'_>) -> impl Iterator<Item = String> {
+    let dialect = fit.dialect;
+    let too_new = dialect.may_be_refused.map(|version| {
+        format!("indexed version {version} needs tools as new as {}", version.releases())
+    });
+    let too_old = dialect.hides_hashes.map(|version| {
+        format!("for indexed version {version} clang hashes in an older way, which was not checked")
+    });
+    let for_coverage = dialect.is_for_coverage_only.then(|| {
+        "the fit is that for llvm-cov; for PGO, clang 22 and later need indexed version 13 to find \
+         this profile's large functions"
+            .into()
+    });
+    [too_new, too_old, for_coverage].into_iter().flatten()
+}
+
 /// What could not be checked.
 pub(crate) fn caveats(profile: &AnyProfile, build: &Build, fit: &Fit<'_>) -> Vec<String> {
     let mut notes = Vec::new();
     let mut note = |text: &str| notes.push(text.to_owned());
+    if fit.tally(|_| true).counts == 0 {
+        note("nothing ran, so a compiler takes every function for cold");
+    }
     match (profile, build.evidence()) {
         (_, Evidence::Hashes) => {}
         (AnyProfile::Counters(_), _) => note(
@@ -156,32 +207,4 @@ pub(crate) fn caveats(profile: &AnyProfile, build: &Build, fit: &Fit<'_>) -> Vec
         ));
     }
     notes
-}
-
-/// The least share of a profile's counts that must apply.
-#[derive(Clone, Copy)]
-pub(crate) struct MinFit(f64);
-
-impl MinFit {
-    pub(crate) fn is_met(self, part: Tally, whole: Tally) -> bool {
-        let (part, whole) = part.fraction_of(whole);
-        // Millionths of a percent, so that 29 of 100 meets 29%.
-        part * 100_000_000 >= whole * (self.0 * 1e6).round() as u128
-    }
-}
-
-impl std::str::FromStr for MinFit {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<MinFit, &'static str> {
-        let number = text.strip_suffix('%').unwrap_or(text).trim().parse().ok();
-        let percent = number.filter(|percent| (0.0..=100.0).contains(percent));
-        percent.map(MinFit).ok_or("expected a percentage from 0 to 100, such as 99.5")
-    }
-}
-
-impl std::fmt::Display for MinFit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "--min-fit {}", self.0)
-    }
 }

@@ -2,10 +2,9 @@
 
 use hashbrown::HashMap;
 
-use super::check::MinFit;
 use crate::base::error::{Error, Result, Warning};
 use crate::compare::matching::{Group, Relation};
-use crate::compare::{AnyProfile, Build, Cause, Evidence, Fate, Fit, percent};
+use crate::compare::{AnyProfile, Build, Cause, Evidence, Fate, Fit, Function};
 use crate::instr::edit::{Draft, Successors};
 use crate::instr::merge::ProfileBuilder;
 use crate::instr::model::{Profile, Record};
@@ -32,17 +31,13 @@ pub(crate) fn warning_about_guids(fit: &Fit<'_>) -> Option<Warning> {
     })
 }
 
-/// Fails if a rebase would keep nothing, or less than `min_fit`.
-pub(crate) fn check_fit(fit: &Fit<'_>, min_fit: Option<MinFit>) -> Result<()> {
-    let (kept, all) = (fit.tally(|fate| !fate.is_lost()), fit.tally(|_| true));
-    let cause = match min_fit {
-        _ if kept.functions == 0 => "no function of the profile fits one of the build".into(),
-        Some(least) if !least.is_met(kept, all) => {
-            format!("{} of the counts can be kept, below {least}", percent(kept.share_of(all)))
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::incompatible(cause).help("`pgokit check` says why"))
+/// Fails if a rebase would keep nothing.
+pub(crate) fn check_any(fit: &Fit<'_>) -> Result<()> {
+    if fit.tally(|fate| !fate.is_lost()).functions > 0 {
+        return Ok(());
+    }
+    Err(Error::incompatible("no function of the profile fits one of the build")
+        .help("`pgokit check` says why"))
 }
 
 /// `fit` is that of `profile` to `build`.
@@ -65,7 +60,6 @@ pub(crate) fn rebase(
     }
 }
 
-/// Records that are lost are left out.
 fn rebase_records(
     profile: &Profile,
     build: &Build,
@@ -76,10 +70,16 @@ fn rebase_records(
     let mut builder = ProfileBuilder::of_same_kind(profile);
     // They identify the programs that were trained.
     builder.contents.binary_ids.clear();
+    if let Some(compiler) = &build.compiler {
+        builder.contents.origins = [compiler.origin].into();
+    }
     let mut successors = function_successors(fit);
     follow_vtables(profile, build, fit, &mut successors, &mut builder)?;
 
-    let carried = || fit.matching.groups.iter().filter(|&group| fit.carries(group));
+    // Renumbered look-alikes share their counts as others do, but the shares are set aside.
+    let is_dealt_out =
+        |group: &Group<'_>| fit.carries(*group) || group.relation == Relation::Confused;
+    let carried = || fit.matching.groups.iter().filter(is_dealt_out);
     let (sums, mut warnings) = sum_groups(profile, carried(), &checked)?;
     let mut sums = sums.records();
     for group in carried() {
@@ -87,19 +87,32 @@ fn rebase_records(
             &[only] => checked[only as usize],
             _ => sums.next().expect("each such group has a sum"),
         };
-        let draft = Draft::of(record).following(&successors).divided(group.new.len());
-        for &at in group.new {
-            draft.add_to(&mut builder, fit.new[at as usize].name)?;
+        let mut draft = Draft::of(record).following(&successors).divided(group.new.len());
+        for new in group.new.iter().map(|&at| &fit.new[at as usize]) {
+            // The top bits differ from one clang to another.
+            draft.hash = new.fingerprint.hash.unwrap_or(draft.hash);
+            if fit.carries(group) {
+                draft.add_to(&mut builder, new.name)?;
+            } else if draft.counters.iter().any(|&count| count > 0) {
+                builder.add_function(&new.name_when_set_aside(), draft.hash, &draft.counters)?;
+            }
+        }
+    }
+    // A compiler takes its thresholds for hot and cold from all counts, whether or not they apply.
+    for (at, record) in checked.iter().enumerate().filter(|&(at, _)| fit.old[at].heat > 0) {
+        if !fit.matching.groups.of_old(at).is_some_and(|group| is_dealt_out(&group)) {
+            let name = fit.old[at].name_when_set_aside();
+            builder.add_function(&name, record.function_hash(), record.counters())?;
         }
     }
     // The compiler will check these hashes, which the build does not have.
     for record in unchecked {
-        let new = match successors.of(&record.name().guid()) {
-            &[only] => build.name_of(only),
-            _ => None,
+        let name = match *successors.of(&record.name().guid()) {
+            [only] if only == no_function() => Function::of_record(record).name_when_set_aside(),
+            [only] => build.name_of(only).unwrap_or(record.name().bytes()).to_vec(),
+            _ => record.name().bytes().to_vec(),
         };
-        let name = new.unwrap_or(record.name().bytes());
-        Draft::of(record).following(&successors).add_to(&mut builder, name)?;
+        Draft::of(record).following(&successors).add_to(&mut builder, &name)?;
     }
     successors.copy_traces(profile, &mut builder);
     let (rebased, more_warnings) = builder.finish();
@@ -115,22 +128,39 @@ fn sum_groups<'g>(
 ) -> Result<(Profile, Vec<Warning>)> {
     let mut builder = ProfileBuilder::of_same_kind(profile);
     for (number, group) in groups.filter(|group| group.old.len() > 1).enumerate() {
-        let first = records[group.old[0] as usize].name();
-        let label = [format!("{number:010} ").as_bytes(), first.bytes()].concat();
+        let first = records[group.old[0] as usize];
+        let label = [format!("{number:010} ").as_bytes(), first.name().bytes()].concat();
         for &at in group.old {
-            Draft::of(records[at as usize]).add_to(&mut builder, &label)?;
+            let mut draft = Draft::of(records[at as usize]);
+            draft.hash = first.function_hash();
+            draft.add_to(&mut builder, &label)?;
         }
     }
     Ok(builder.finish())
 }
 
+/// What a value site holds for an unknown target.
+fn no_function() -> Guid {
+    Guid::from(0)
+}
+
 /// A function whose control flow changed is still the one that gets called.
 fn function_successors(fit: &Fit<'_>) -> Successors {
+    let groups = &fit.matching.groups;
     let mut successors = Successors::default();
-    for group in fit.matching.groups.iter().filter(|group| group.new.len() <= MAX_SUCCESSORS) {
-        for &at in group.old {
-            let new = group.new.iter().map(|&at| fit.new[at as usize].guid);
-            successors.insert(fit.old[at as usize].guid, new);
+    for group in groups.iter() {
+        let has_name_of_another = match group.relation {
+            Relation::Changed => groups.of_new(group.new[0] as usize).is_some_and(|first| {
+                matches!(first.relation, Relation::Renumbered | Relation::Confused)
+            }),
+            relation => relation == Relation::Confused,
+        };
+        for old in group.old.iter().map(|&at| fit.old[at as usize].guid) {
+            if has_name_of_another {
+                successors.insert(old, [no_function()]);
+            } else if group.new.len() <= MAX_SUCCESSORS {
+                successors.insert(old, group.new.iter().map(|&at| fit.new[at as usize].guid));
+            }
         }
     }
     successors

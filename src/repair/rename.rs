@@ -72,7 +72,7 @@ fn counter_changes(
     changes_by(names.map(|name| name.bytes()), rules)
 }
 
-/// Also has `profile` written with names, if `build` is to supply them.
+/// Also has `profile` written with names, if `build` is to supply them and has them all.
 fn sample_changes(
     profile: &mut SampleProfile,
     rules: &Rules,
@@ -80,7 +80,7 @@ fn sample_changes(
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Change>> {
     if build.is_some() {
-        profile.storage.names = NameEncoding::Spelled;
+        profile.storage.names = NameEncoding::Strings;
     }
     let names = profile.names();
     let named = names.iter().filter_map(|name| name.bytes).chain(profile.symbols.iter());
@@ -98,7 +98,7 @@ fn sample_changes(
         warnings.push(Warning::new(format!("{unnamed} of {} names are only a GUID", names.len())).help(match build {
             None => "add --names-from with the binary that was profiled",
             Some(_) => {
-                "they are written as numbers, which no compiler matches; repeat --names-from for \
+                "so that they still apply, an MD5 profile stays one; repeat --names-from for \
                  each library that was profiled, and keep the debug information of inlined functions"
             }
         }));

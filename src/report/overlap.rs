@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{c_percent, row, write_json};
-use crate::compare::overlap::{Details, Measure, Operands, Overlap, OverlapSums, Scope};
+use crate::compare::overlap::{Details, Measure, Operands, OverlapSums};
 use crate::compare::sample_overlap::{FunctionOverlap, SampleCounts, SampleOverlap, Tally, share};
 use crate::instr::model::{Record, ValueKind};
 use crate::sample::SampleProfile;
@@ -43,24 +43,11 @@ pub(crate) fn function(
 
 pub(crate) fn program(
     labels: Labels<'_>,
-    overlap: &Overlap,
+    overlap: &OverlapSums,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     labels.heading(out)?;
-    figures(&overlap.program, "functions", out)
-}
-
-pub(crate) fn scope_warning(overlap: &Overlap, scope: Scope) -> Option<String> {
-    let kind =
-        if scope.is_context_sensitive { "not context-sensitive" } else { "context-sensitive" };
-    let in_scope = (overlap.program.shared.shares[Measure::Edges] - overlap.out_of_scope).max(0.0);
-    (overlap.out_of_scope > 0.0).then(|| {
-        format!(
-            "as in llvm-profdata, the records that are {kind} add to the overlap but not to the \
-         sums; without them the edge overlap is {}",
-            percent(in_scope)
-        )
-    })
+    figures(overlap, "functions", out)
 }
 
 fn figures(overlap: &OverlapSums, members: &str, out: &mut dyn Write) -> io::Result<()> {
@@ -207,7 +194,7 @@ pub(crate) fn json(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut functions = Vec::new();
-    let Ok(Overlap { program, .. }) = operands.compare(details, |record, sums| {
+    let Ok(program) = operands.compare(details, |record, sums| {
         functions.push(json!({
             "name": String::from_utf8_lossy(record.name().bytes()),
             "guid": record.name().guid().to_string(),

@@ -18,7 +18,10 @@ type Part = (&'static str, fn(Fate) -> bool);
 
 const PARTS: [Part; 5] = [
     ("matched exactly", |fate| matches!(fate, Fate::Applies | Fate::Moves(_))),
-    ("  under a new name", |fate| matches!(fate, Fate::Moves(_))),
+    (
+        "  under a new name",
+        |fate| matches!(fate, Fate::Moves(cause) if !matches!(cause, Cause::Version | Cause::Shadowed)),
+    ),
     ("  by resemblance alone", |fate| fate == Fate::Moves(Cause::Renamed)),
     ("shared among look-alikes", |fate| matches!(fate, Fate::Shared(_))),
     ("lost", Fate::is_lost),
@@ -59,6 +62,9 @@ pub(crate) fn rebase_summary(fit: &Fit<'_>) -> String {
             Some(Cause::ControlFlow) => "control flow changed",
             Some(Cause::Removed) => "removed",
             Some(Cause::Unnamed) => "only a GUID",
+            Some(Cause::SetAside) => "lost in an earlier rebase",
+            Some(Cause::Shadowed) => "behind another record",
+            Some(Cause::Renumbered) => "renumbered among look-alikes",
             _ => "one of several look-alikes",
         };
         let share = percent(share(old.heat, all.counts));
@@ -67,7 +73,7 @@ pub(crate) fn rebase_summary(fit: &Fit<'_>) -> String {
     text
 }
 
-/// The functions that ran and whose counts a rebase drops, hottest first.
+/// The functions that ran and whose counts a rebase cannot place, hottest first.
 fn hottest_lost<'a>(fit: &'a Fit<'a>) -> Vec<(&'a Function<'a>, Fate)> {
     let all = fit.functions().map(|(function, fate, _)| (function, fate));
     let mut lost =
@@ -84,6 +90,7 @@ struct RebaseJson<'a> {
     by_resemblance: PartJson,
     shared: PartJson,
     lost: PartJson,
+    guessed: f64,
     lost_functions: Vec<LostJson<'a>>,
     notes: &'a [String],
 }
@@ -132,6 +139,7 @@ pub(crate) fn rebase_json<'a>(
             by_resemblance,
             shared,
             lost,
+            guessed: share(fit.guessed_counts(), all.counts),
             lost_functions,
             notes,
         },

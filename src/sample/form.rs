@@ -30,8 +30,6 @@ pub(crate) enum NameEncoding {
     /// Written as `Md5` if any name is unknown, since a compiler would not match it otherwise.
     #[default]
     Strings,
-    /// Strings even if some names are unknown. Those are GUIDs in decimal, which no compiler matches.
-    Spelled,
     Md5,
     /// GUIDs as ULEB128, which LLVM 11 wrote.
     VariableMd5,

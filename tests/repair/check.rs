@@ -106,7 +106,6 @@ fn min_fit_decides_the_status() {
     }
     let nearly = pair(&format!("f 1 {0} {0}\ng 2 1", u64::MAX - 2), "f 1 0 0");
     nearly.ours("check old new --min-fit 100").fails(&["99.99%"]);
-    pair("f 1 0\ng 2 0", "f 1 0").ours("check old new --min-fit 51").fails(&["50.00%"]);
 }
 
 #[test]

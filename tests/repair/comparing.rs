@@ -55,12 +55,68 @@ fn counters_and_values_are_combined_one_by_one() {
         &format!("f 1 5 5 5 > f:9 g:2\ng 1 4\nedited 1 6\nhot 1 {hot}"),
         "f 1 0 3 9 > g:7 f:1\nh 1 1\nedited 2 6\nhot 1 8",
     );
-    scratch.ours("subtract old new -o out").warns(&["other control flow", "`edited`"]);
+    scratch.ours("subtract old new --lossy -o out").warns(&["other control flow", "`edited`"]);
     scratch.assert_holds("out", &format!("f 1 5 2 0 > f:8\ng 1 4\nedited 1 6\nhot 1 {hot}"));
-    scratch.ours("subtract old new --exclusive -o out").ok();
+    scratch.ours("subtract old new --exclusive --lossy -o out").ok();
     scratch.assert_holds("out", &format!("f 1 5 0 0 >\ng 1 4\nedited 1 6\nhot 1 {hot}"));
-    scratch.ours("intersect old new -o out").ok();
+    scratch.ours("intersect old new --lossy -o out").ok();
     scratch.assert_holds("out", "f 1 0 3 5 > ?:2 f:1\nhot 1 8");
+}
+
+#[test]
+fn a_result_whose_derived_counts_may_be_wrong_is_refused() {
+    // The counters are the calls and the `if`. The `else` is their difference.
+    let scratch = Scratch::new();
+    let run = |mode: &str, verb: &str, a: [u8; 2], b: [u8; 2]| {
+        for (file, [calls, taken]) in [("a", a), ("b", b)] {
+            scratch.write(file, format!("{mode}f\n1\n2\n{calls}\n{taken}\n"));
+        }
+        scratch.ours(&format!("{verb} a b -o out"))
+    };
+    for (verb, a, b) in [
+        ("subtract", [3, 3], [2, 0]),
+        ("subtract --exclusive", [1, 0], [1, 1]),
+        ("intersect", [1, 1], [1, 0]),
+    ] {
+        run("", verb, a, b).fails(&["derived", "`f`", "single-byte", "--lossy"]);
+    }
+    assert!(!scratch.path("out").exists());
+    for (mode, verb, a, b, expected) in [
+        ("", "subtract", [6, 3], [2, 1], "f 1 4 2"),
+        ("", "subtract --exclusive", [6, 3], [0, 0], "f 1 6 3"),
+        ("", "intersect", [6, 3], [2, 1], "f 1 2 1"),
+        (":ir\n", "subtract", [6, 3], [1, 2], "f 1 5 1"),
+        (":single_byte_coverage\n", "intersect", [1, 1], [1, 0], "f 1 1 0"),
+    ] {
+        run(mode, verb, a, b).ok();
+        scratch.assert_holds("out", expected);
+    }
+}
+
+#[test]
+fn a_function_that_ran_in_another_build_is_not_taken_for_absent() {
+    let hashed = |n: u8| format!("_ZN3app1f17h{n:016}E 1 5");
+    for (a, b) in [("f 1 5", "f 2 9 3"), ("a.c;f 1 5", "./a.c;f 1 5"), (&hashed(1), &hashed(2))] {
+        for verb in ["subtract --exclusive", "intersect"] {
+            pair(a, b).ours(&format!("{verb} old new -o out")).fails(&["both ran", "--lossy"]);
+        }
+    }
+    let scratch = pair("f 1 5\na.c;g 1 5\nh 1 2", "f 2 0\nb.c;g 2 5\nh 1 2\nh 2 9");
+    scratch.ours("subtract old new -o out").ok();
+    scratch.assert_holds("out", "f 1 5\na.c;g 1 5\nh 1 0");
+}
+
+#[test]
+fn diff_takes_no_second_round_and_no_top_bits_for_an_edit() {
+    let late = 1u64 << 60;
+    let scratch = pair(&format!("f 1 5\ng 2 5\nf {late} 70"), "f 1 5\ng 2 5");
+    assert!(scratch.ours("diff old new").ok().contains("The same functions"));
+    let scratch = pair(&format!("f 1 5\nf {late} 70"), &format!("f 1 5\nf {} 7", late + 1));
+    assert!(column(&scratch.json("diff old new")["changed"], "name").is_empty());
+    pair(&format!("f {late} 1"), "f 1 1").ours("diff old new").fails(&["context-sensitive"]);
+    scratch.write("old", format!("f\n{}\n1\n1\n", u64::MAX));
+    scratch.write("new", format!("f\n{}\n1\n1\n", u64::MAX >> 4));
+    assert!(scratch.ours("diff old new").ok().contains("The same functions"));
 }
 
 #[test]
@@ -108,8 +164,8 @@ proptest! {
     #[test]
     fn difference_and_intersection_add_up_to_the_first(a in records(), b in records()) {
         let scratch = pair(&a, &b);
-        scratch.ours("subtract old new -o difference").ok();
-        scratch.ours("intersect old new -o common").ok();
+        scratch.ours("subtract old new --lossy -o difference").ok();
+        scratch.ours("intersect old new --lossy -o common").ok();
         scratch.ours("merge difference common -o sum").ok();
         prop_assert_eq!(scratch.listing("sum"), a);
     }

@@ -6,6 +6,8 @@ mod common;
 mod check;
 mod clang;
 mod comparing;
+mod gates;
+mod numbering;
 mod rebase;
 mod rename;
 mod rustc;
@@ -92,11 +94,14 @@ impl Scratch {
         listing(&Profile::parse(&self.read(file)).unwrap())
     }
 
+    /// The records that a rebase has set aside are not compared.
     #[track_caller]
     fn assert_holds(&self, file: &str, records: &str) {
         let lines =
             |text: &str| BTreeSet::from_iter(text.trim().lines().map(|l| l.trim().to_owned()));
-        assert_eq!(lines(&self.listing(file)), lines(records));
+        let mut held = lines(&self.listing(file));
+        held.retain(|line| !line.starts_with("pgokit.lost."));
+        assert_eq!(held, lines(records));
     }
 
     /// Runs an instrumented program, and makes `profile` of what it counted.

@@ -4,7 +4,7 @@ use crate::common::Scratch;
 use crate::pair;
 
 /// Writes `app::NAME#N` as a legacy Rust symbol with hash N, and `U/` as a codegen unit.
-fn rust(records: &str, release: char) -> String {
+pub fn rust(records: &str, release: char) -> String {
     let word = |word: &str| {
         let Some((path, rest)) = word.split_once('#') else { return word.to_owned() };
         let (unit, name) = path.split_once("app::").unwrap();
@@ -17,11 +17,12 @@ fn rust(records: &str, release: char) -> String {
 }
 
 #[track_caller]
-fn assert_rebases(old: &str, new: &str, expected: &str) -> String {
+pub fn assert_rebases(old: &str, new: &str, expected: &str) -> String {
     let scratch = pair(&rust(old, 'a'), &rust(new, 'b'));
     let summary = scratch.ours("rebase old --onto new -o out").ok();
     scratch.assert_holds("out", &rust(expected, 'b'));
-    assert_eq!(scratch.json("check out new")["fit"], 1.0);
+    let causes = &scratch.json("check out new")["causes"];
+    assert!(crate::column(causes, "cause").iter().all(|&cause| cause == "set_aside"), "{causes}");
     summary
 }
 
@@ -144,4 +145,53 @@ fn too_little_is_not_written() {
     scratch.ours("rebase old --onto other -o out").fails(&["no function"]);
     assert!(!scratch.path("out").exists());
     scratch.ours("rebase old --onto new --onto other --min-fit 29 -o out").ok();
+}
+
+#[test]
+fn lost_counts_still_set_the_thresholds_and_still_count_as_lost() {
+    let scratch = pair("once 1 1\nhot 2 5000000 1\ngone 3 900\nidle 4 0", "once 1 0\nhot 9 0 0 0");
+    scratch.ours("rebase old --onto new -o out").ok();
+    let cutoffs = |file| {
+        let summary = scratch.ours(&format!("show --detailed-summary {file}")).ok();
+        Vec::from_iter(summary.lines().filter_map(|line| Some(line.split_once(">=")?.1.to_owned())))
+    };
+    assert!(cutoffs("out") == cutoffs("old") && !cutoffs("old").is_empty());
+    scratch.assert_holds("out", "once 1 1");
+    assert_eq!(scratch.listing("out").lines().count(), 3);
+    scratch.ours("rebase out --onto new --min-fit 1 -o again").fails(&["<0.01%"]);
+    scratch.ours("rebase out --onto new -o again").ok();
+    assert_eq!(scratch.listing("again"), scratch.listing("out"));
+}
+
+#[test]
+fn a_versioned_namespace_is_followed_function_by_function() {
+    let records = |scope: &str, counts: [u8; 6]| {
+        let symbols = [
+            format!("_ZN3app{scope}3Row3getEi"),
+            format!("_ZN3app{scope}3Col3getEi"),
+            format!("_ZN3app{scope}3RowC1Ev"),
+            format!("_ZN3app{scope}3RowC2Ev"),
+            format!("_Z3useN3app{scope}3RowE"),
+            format!("_Z3useN3app{scope}3ColE"),
+        ];
+        String::from_iter(symbols.iter().zip(counts).map(|(name, n)| format!("{name} 1 {n}\n")))
+    };
+    let counts = [80, 10, 3, 4, 50, 6];
+    for (old, new) in [("2v1", "2v2"), ("3__1", "6__ndk1"), ("", "12lts_20250127"), ("2v1", "")] {
+        assert_rebases(&records(old, counts), &records(new, [0; 6]), &records(new, counts));
+    }
+}
+
+#[test]
+fn v0_disambiguators_and_crates_keep_like_named_items_apart() {
+    let records = |[lib, bin]: [&str; 2], n: [u8; 4]| {
+        format!(
+            "_RNvCs{lib}_3app5entry 1 1\n_RNvCs{bin}_3app4main 1 1\n\
+             _RNvCs{lib}_3app3mix 2 {}\n_RNvCs{bin}_3app3mix 2 {}\n\
+             _RNCNvCs{bin}_3app4main0 2 {}\n_RNCNvCs{bin}_3app4mains_0 2 {}",
+            n[0], n[1], n[2], n[3]
+        )
+    };
+    let (counts, new) = ([90, 5, 7, 70], ["z", "c"]);
+    assert_rebases(&records(["a", "b"], counts), &records(new, [0; 4]), &records(new, counts));
 }

@@ -29,6 +29,11 @@ fn text(scratch: &Scratch, file: &str) -> String {
     scratch.ours(&format!("merge --sample --text --lossy {file} -o -")).ok()
 }
 
+/// Shows a GUID where the file has no name.
+fn listed(scratch: &Scratch, file: &str) -> String {
+    scratch.ours(&format!("show --sample {file}")).ok()
+}
+
 #[test]
 fn rename_reaches_every_name_and_keeps_the_form() {
     let scratch = Scratch::new();
@@ -81,6 +86,17 @@ fn rust_hashes_are_followed_but_never_guessed() {
 }
 
 #[test]
+fn an_md5_profile_stays_one_until_it_has_all_names() {
+    let scratch = pair("", "run 1 0\nHELPER 1 0");
+    scratch.write("named", PROFILE);
+    scratch.ours("merge --sample --use-md5 named -o hashed").ok();
+    scratch.ours("rename hashed --names-from new --regex HELPER=aide -o out").warns(&["1 of 3"]);
+    scratch.write("named", PROFILE.replace("HELPER", "aide"));
+    scratch.ours("merge --sample --use-md5 named -o expected").ok();
+    assert_eq!(listed(&scratch, "out"), listed(&scratch, "expected"));
+}
+
+#[test]
 #[ignore = "needs clang-22"]
 fn an_md5_profile_gets_its_names_back() {
     let scratch = program();
@@ -93,7 +109,7 @@ fn an_md5_profile_gets_its_names_back() {
 
     scratch.clang("-c program.c -o bare.o").ok();
     scratch.ours("rename hashed --names-from bare.o -o partly").warns(&["1 of 3 names"]);
-    assert!(text(&scratch, "partly").contains("helper:3000"));
+    assert_eq!(listed(&scratch, "partly"), listed(&scratch, "hashed"));
     scratch.ours("rename partly --names-from program.o -o out").ok();
     assert_eq!(text(&scratch, "out"), text(&scratch, "named"));
 }

@@ -1,6 +1,6 @@
 //! Functions of a profile and of a build that belong together, and one round of finding them.
 
-use super::keys::{Digest, Digester};
+use super::digest::{Digest, Digester};
 use crate::base::parallel;
 use crate::compare::function::Function;
 
@@ -13,6 +13,10 @@ pub(crate) enum Relation {
     Applies,
     /// The data is good, but under the wrong name.
     Moved,
+    /// The data is good, but under the name of a sibling, such as the next lambda.
+    Renumbered,
+    /// Numbered siblings came or went, and nothing tells whose data is whose.
+    Confused,
     /// The fingerprints differ.
     Changed,
 }
@@ -69,8 +73,10 @@ impl Groups {
         Some(Group { relation, old: &self.members[start..middle], new: &self.members[middle..end] })
     }
 
-    pub(super) fn is_complete(&self) -> bool {
-        !self.first[0].contains(&NO_GROUP)
+    /// The positions on one side that are in no group yet.
+    pub(super) fn left(&self, side: usize) -> impl Iterator<Item = usize> {
+        let groups = self.first[side].iter().enumerate();
+        groups.filter_map(|(at, &group)| (group == NO_GROUP).then_some(at))
     }
 
     /// Groups the functions that are left by `key`, which is given a side and a position, and
@@ -90,7 +96,7 @@ impl Groups {
             let is_open = |&at: &u32| {
                 let is_free =
                     groups[at as usize] == NO_GROUP || (side == 1 && sizes == Sizes::Repeated);
-                is_free && !sides[side][at as usize].name.is_empty()
+                is_free && sides[side][at as usize].can_be_matched()
             };
             let item = |at: u32| {
                 Some((

@@ -1,29 +1,15 @@
 //! Digests of the parts of a name, which rounds of matching compare in place of bytes.
 
-use std::hash::{BuildHasher, Hash};
 use std::sync::OnceLock;
 
-use hashbrown::DefaultHashBuilder;
-
+use super::digest::{Digest, Digester};
+use super::rust_v0::RustSymbol;
 use crate::base::parallel;
 use crate::compare::function::{Fingerprint, Function};
 use crate::names::canonical_name;
 use crate::names::demangle::outline;
 use crate::names::naming::split_name;
 use crate::names::symbol::{codegen_unit, is_rust, stem, unsuffixed};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Digest(u64);
-
-/// Seeded, because names are whatever a file's author chose.
-#[derive(Default)]
-pub(super) struct Digester(DefaultHashBuilder);
-
-impl Digester {
-    pub(super) fn of(&self, value: impl Hash) -> Digest {
-        Digest(self.0.hash_one(value))
-    }
-}
 
 /// A function's path without generic arguments and parameters, and the last segment of it.
 #[derive(Clone, Copy)]
@@ -43,23 +29,35 @@ pub(super) struct Keys<'a> {
     /// The crate that a local Rust function was compiled in.
     pub(super) unit_crate: Option<Digest>,
     pub(super) is_rust: bool,
+    /// Whether the record comes from the pass after inlining.
+    pub(super) is_late: bool,
+    /// The hashes of the crates in a v0 symbol. In a profile, the build's hashes for them.
+    pub(super) crates: Box<[u64]>,
     /// Demangling is slow, and few functions get as far as needing it.
     outline: OnceLock<Outline>,
 }
 
 impl<'a> Keys<'a> {
-    pub(super) fn of_each(functions: &[Function<'a>], digester: &Digester) -> Vec<Keys<'a>> {
+    pub(super) fn of_each(
+        functions: &[Function<'a>],
+        is_ir: bool,
+        digester: &Digester,
+    ) -> Vec<Keys<'a>> {
         let keys = |function: &Function<'a>| {
             let parts = split_name(function.name);
             let file = parts.file.map(|(file, _)| file);
+            let rust = RustSymbol::parse(unsuffixed(parts.symbol), digester);
+
             Keys {
                 name: function.name,
                 fingerprint: function.fingerprint,
                 symbol: digester.of(canonical_name(parts.symbol)),
-                stem: digester.of(&*stem(parts.symbol)),
+                stem: rust.as_ref().map_or_else(|| digester.of(&*stem(parts.symbol)), |it| it.stem),
                 place: file.map(|file| digester.of(file)),
                 unit_crate: file.and_then(codegen_unit).map(|unit| digester.of(unit.0)),
-                is_rust: is_rust(parts.symbol),
+                is_rust: rust.is_some() || is_rust(parts.symbol),
+                is_late: is_ir && function.fingerprint.is_late(),
+                crates: rust.map(|rust| rust.crates.into()).unwrap_or_default(),
                 outline: OnceLock::new(),
             }
         };

@@ -1,4 +1,4 @@
-//! Which file or codegen unit of a build each one of a profile has become.
+//! Which file, codegen unit or crate of a build each one of a profile has become.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,7 +6,8 @@ use std::hash::Hash;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::keys::{Digester, Keys};
+use super::digest::{Digest, Digester};
+use super::keys::Keys;
 use crate::base::parallel;
 use crate::names::symbol::codegen_unit;
 
@@ -78,24 +79,46 @@ fn pair_unique<'a, K: Hash + Eq>(
 
 /// Each local function that occurs once on either side is a vote for its two places.
 fn by_functions<'a>(old: &[Keys<'a>], new: &[Keys<'a>], digester: &Digester) -> Places<'a> {
-    let mut locals = Vec::new();
+    let key = |keys: &Keys| keys.place.map(|_| digester.of((keys.stem, keys.fingerprint)));
+    let pairs = unique_pairs(old, new, key);
+    winners(pairs.into_iter().filter_map(|(old, new)| old.file().zip(new.file())))
+}
+
+/// The build's hash for each crate hash in the profile's v0 symbols. A package's library and its
+/// program are crates of one name, and so are two versions of a dependency.
+pub(super) fn pair_crates(old: &[Keys<'_>], new: &[Keys<'_>]) -> BTreeMap<u64, u64> {
+    let pairs = unique_pairs(old, new, |keys| (!keys.crates.is_empty()).then_some(keys.stem));
+    let alike = pairs.into_iter().filter(|(old, new)| old.crates.len() == new.crates.len());
+    winners(alike.flat_map(|(old, new)| old.crates.iter().copied().zip(new.crates.iter().copied())))
+}
+
+/// The functions whose key occurs once on either side.
+fn unique_pairs<'k, 'a>(
+    old: &'k [Keys<'a>],
+    new: &'k [Keys<'a>],
+    key: impl Fn(&Keys<'a>) -> Option<Digest>,
+) -> Vec<(&'k Keys<'a>, &'k Keys<'a>)> {
+    let mut keyed = Vec::new();
     for (functions, is_new) in [(old, false), (new, true)] {
-        let each = functions.iter().filter(|keys| keys.place.is_some());
-        locals.extend(each.map(|keys| (digester.of((keys.stem, keys.fingerprint)), is_new, keys)));
+        keyed.extend(functions.iter().filter_map(|keys| Some((key(keys)?, is_new, keys))));
     }
-    parallel::sort_by_key(&mut locals, |&(digest, is_new, _)| (digest, is_new));
-    let mut votes = HashMap::new();
-    for equal in locals.chunk_by(|a, b| a.0 == b.0) {
-        if let [(_, false, old), (_, true, new)] = equal {
-            votes.entry((old.place, new.place)).or_insert_with(|| (0, old.file(), new.file())).0 +=
-                1;
-        }
+    parallel::sort_by_key(&mut keyed, |&(digest, is_new, _)| (digest, is_new));
+    let pairs = keyed.chunk_by(|a, b| a.0 == b.0).filter_map(|equal| match *equal {
+        [(_, false, old), (_, true, new)] => Some((old, new)),
+        _ => None,
+    });
+    pairs.collect()
+}
+
+/// For each old value, the new one that it is paired with most often.
+fn winners<T: Copy + Hash + Ord>(pairs: impl Iterator<Item = (T, T)>) -> BTreeMap<T, T> {
+    let mut votes: HashMap<(T, T), usize> = HashMap::new();
+    pairs.for_each(|pair| *votes.entry(pair).or_default() += 1);
+    let mut votes = Vec::from_iter(votes);
+    votes.sort_unstable_by_key(|&(pair, count)| (Reverse(count), pair));
+    let mut winners = BTreeMap::new();
+    for ((old, new), _) in votes {
+        winners.entry(old).or_insert(new);
     }
-    let mut votes: Vec<(usize, _, _)> = votes.into_values().collect();
-    votes.sort_unstable_by_key(|&(count, old, new)| (Reverse(count), old, new));
-    let mut places = Places::new();
-    for (old, new) in votes.into_iter().filter_map(|(_, old, new)| old.zip(new)) {
-        places.entry(old).or_insert(new);
-    }
-    places
+    winners
 }

@@ -7,7 +7,8 @@ use super::*;
 use crate::compare::function::Fingerprint;
 use crate::names::Guid;
 
-const POLICY: Policy = Policy { knows_files: true, guesses: true };
+const POLICY: Policy =
+    Policy { knows_files: true, guesses: true, is_ir: true, listed: Listed::All };
 /// Few enough names that most rounds find something.
 const NAME: &str = r"((\./)?[ab]/[uv]\.c[;:]|app\.[01]-cgu\.[01];)?(f|_ZL1fi|_Z1fIiEvv|_ZN3app1f17h0{15}[0-2]E)(\.llvm\.1|\.__uniq\.[12])?";
 

@@ -11,6 +11,8 @@ mod write;
 
 pub(crate) use self::reader::{Reader, Salvage};
 pub use self::write::WriteOptions;
+#[cfg(feature = "cli")]
+pub(crate) use self::write::is_packed;
 use super::model::{Contents, Order, Profile};
 use super::version::memprof_refusal;
 use crate::base::error::{Error, Result};

@@ -392,7 +392,7 @@ impl Hashes {
 }
 
 /// Whether `hash` is a row of statement codes, which run from 1 to 32.
-fn is_packed(hash: u64) -> bool {
+pub(crate) fn is_packed(hash: u64) -> bool {
     let rests =
         std::iter::successors(Some(hash), |rest| Some(rest >> 6)).take_while(|&rest| rest != 0);
     rests.map(|rest| rest % 64).all(|code| (1..=32).contains(&code))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::treemap::{Rect, tiles};
-use super::{advice, describe, heading, summary};
+use super::{advice, describe, heading, mismatch_lists, summary};
 use crate::base::parallel;
 use crate::compare::{Cause, Fit, Function, Tally, percent, share};
 use crate::names::symbol::{scope, short_title};
@@ -207,8 +207,8 @@ impl Page<'_, '_> {
                 group.misfits.iter().map(|misfit| (percent(misfit.share), describe(misfit, "\n")));
             table(rows, top, out)?;
         }
-        if let Some(list) = findings.coverage_mismatches.as_ref().filter(|list| !list.is_empty()) {
-            writeln!(out, "<h2>Mismatched data, which llvm-cov leaves out</h2>")?;
+        for (heading, list) in mismatch_lists(findings) {
+            writeln!(out, "<h2>{heading}</h2>")?;
             table(list.iter().map(|function| (String::new(), Named(function).title())), top, out)?;
         }
         Ok(())

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{Named, functions, write_json};
-use crate::compare::{Cause, percent, share};
+use crate::compare::{Absence, Cause, Function, percent, share};
 use crate::names::naming::split_name;
 use crate::names::symbol::{one_line, title};
 use crate::repair::check::{CauseGroup, Findings, Misfit};
@@ -22,15 +22,19 @@ fn summary(findings: &Findings<'_>) -> Vec<String> {
         percent(findings.fit()),
         percent(share(applied as u128, total as u128)),
     )];
+    lines.extend(findings.refusal.iter().map(|cause| format!("Unusable: {cause}.")));
     if findings.fit_after_rebase() > findings.fit() {
         let kept = percent(findings.fit_after_rebase());
         lines.push(format!("`pgokit rebase` would keep {kept} of the counts."));
     }
     if let Some(missing) = findings.missing.as_ref().filter(|missing| !missing.is_empty()) {
-        let new = missing.iter().filter(|(_, cause)| cause.is_none()).count();
-        let all = functions(missing.len());
-        let new = if new == 0 { String::new() } else { format!(", {new} of them new") };
-        lines.push(format!("The build has {all} without data{new}."));
+        let part = |wanted, label| match missing.iter().filter(|each| each.1 == wanted).count() {
+            0 => String::new(),
+            count => format!(", {count} of them {label}"),
+        };
+        let (all, new) = (functions(missing.len()), part(Absence::New, "new"));
+        let sparse = part(Absence::Sparse, "left out of its own profile, as by `merge --sparse`");
+        lines.push(format!("The build has {all} without data{new}{sparse}."));
     }
     lines
 }
@@ -42,6 +46,10 @@ fn heading(findings: &Findings<'_>, cause: Cause) -> &'static str {
         Cause::RustHash => "Rust hash or codegen unit changed",
         Cause::Suffix => "Suffix differs, `.llvm.` or `.__uniq.`",
         Cause::Renamed => "Renamed, with the same control flow",
+        Cause::Renumbered => "Lambdas or closures renumbered",
+        Cause::Version => "Written for another LLVM release",
+        Cause::Shadowed => "Behind a record with the same hash and other counters",
+        Cause::SetAside => "Lost in an earlier rebase",
         Cause::ControlFlow => "Control flow changed",
         Cause::Removed if findings.hashes_checked => "Removed",
         Cause::Removed => "Removed, or without a symbol",
@@ -53,6 +61,11 @@ fn heading(findings: &Findings<'_>, cause: Cause) -> &'static str {
 fn advice(group: &CauseGroup<'_>) -> &'static str {
     match group.cause {
         Cause::ControlFlow => "train again; old counts do not fit new control flow",
+        Cause::SetAside => "train again",
+        Cause::Shadowed => "merge the runs of each program apart",
+        Cause::Renumbered => {
+            "`pgokit rebase` takes their counts from the wrong functions; then train again"
+        }
         Cause::Removed => "none is needed, unless they are in a library that was not named",
         Cause::Unnamed => "first `pgokit rename --names-from` the binary that was profiled",
         _ if group.misfits.iter().any(|misfit| misfit.is_repairable) => {
@@ -79,6 +92,21 @@ fn describe(misfit: &Misfit<'_>, separator: &str) -> String {
     }
 }
 
+/// The functions that llvm-cov warns of, under their headings.
+fn mismatch_lists<'a>(
+    findings: &Findings<'a>,
+) -> impl Iterator<Item = (&'static str, Vec<Function<'a>>)> {
+    let lists = [
+        (true, "Mismatched data, which llvm-cov leaves out"),
+        (false, "Unused copies, of which llvm-cov warns though it reports the function"),
+    ];
+    let lists = lists.map(|(is_left_out, heading)| {
+        let all = findings.coverage_mismatches.iter().flatten();
+        (heading, Vec::from_iter(all.filter(|each| each.1 == is_left_out).map(|each| each.0)))
+    });
+    lists.into_iter().filter(|(_, list)| !list.is_empty())
+}
+
 pub(crate) fn text(findings: &Findings<'_>, top: usize, out: &mut dyn Write) -> io::Result<()> {
     summary(findings).iter().try_for_each(|line| writeln!(out, "{line}"))?;
     findings.notes.iter().try_for_each(|note| writeln!(out, "Note: {note}."))?;
@@ -94,8 +122,8 @@ pub(crate) fn text(findings: &Findings<'_>, top: usize, out: &mut dyn Write) -> 
             None => writeln!(out, "  remedy: {}", advice(group))?,
         }
     }
-    if let Some(list) = findings.coverage_mismatches.as_ref().filter(|list| !list.is_empty()) {
-        writeln!(out, "\nMismatched data, which llvm-cov leaves out: {}", functions(list.len()))?;
+    for (heading, list) in mismatch_lists(findings) {
+        writeln!(out, "\n{heading}: {}", functions(list.len()))?;
         list.iter().take(top).try_for_each(|each| writeln!(out, "  {}", Named(each).title()))?;
         write_rest(list.len(), top, out)?;
     }
@@ -118,7 +146,9 @@ struct FindingsJson<'a> {
     functions: PartJson<usize>,
     causes: Vec<CauseJson<'a>>,
     missing: Option<Vec<MissingJson<'a>>>,
-    coverage_mismatches: Option<Vec<Named<'a>>>,
+    coverage_mismatches: Option<Vec<MismatchJson<'a>>>,
+    refusal: Option<&'a str>,
+    unknown_call_targets: f64,
     notes: &'a [String],
 }
 
@@ -155,6 +185,13 @@ struct MissingJson<'a> {
     cause: &'static str,
 }
 
+#[derive(Serialize)]
+struct MismatchJson<'a> {
+    #[serde(flatten)]
+    name: Named<'a>,
+    left_out: bool,
+}
+
 pub(crate) fn json<'a>(
     findings: &'a Findings<'a>,
     top: usize,
@@ -176,9 +213,9 @@ pub(crate) fn json<'a>(
         command: group.command.as_deref(),
         entries: group.misfits.iter().take(top).map(misfit).collect(),
     });
-    let missing = |&(function, cause): &(_, Option<Cause>)| MissingJson {
+    let missing = |&(function, cause): &(_, Absence)| MissingJson {
         name: Named(function),
-        cause: cause.map_or("new", Cause::key),
+        cause: cause.key(),
     };
     let mismatches = findings.coverage_mismatches.as_ref();
     let json = FindingsJson {
@@ -189,7 +226,13 @@ pub(crate) fn json<'a>(
         functions: PartJson { applied: applied.functions, total: all.functions },
         causes: causes.collect(),
         missing: findings.missing.as_ref().map(|list| list.iter().map(missing).collect()),
-        coverage_mismatches: mismatches.map(|list| list.iter().map(Named).collect()),
+        coverage_mismatches: mismatches.map(|list| {
+            list.iter()
+                .map(|each| MismatchJson { name: Named(&each.0), left_out: each.1 })
+                .collect()
+        }),
+        refusal: findings.refusal.as_deref(),
+        unknown_call_targets: findings.unknown_call_targets,
         notes: &findings.notes,
     };
     write_json(out, &json)

@@ -187,7 +187,7 @@ impl Reader<'_> {
             self.profile.names.note_bare_guids();
         }
         self.names = match encoding {
-            NameEncoding::Strings | NameEncoding::Spelled => {
+            NameEncoding::Strings => {
                 self.profile.names.enter_each(&list(input, WHAT, records::string)?)
             }
             NameEncoding::Md5 => list(input, WHAT, |input| input.u64(WHAT).map(Guid::from)),

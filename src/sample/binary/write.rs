@@ -96,7 +96,6 @@ fn parts(profile: &SampleProfile, functions: &[&Function], extras: Extras) -> Re
     let names = encoder.order.names();
     let encoding = match storage.names {
         NameEncoding::Strings if names.iter().any(|name| name.bytes.is_none()) => NameEncoding::Md5,
-        NameEncoding::Spelled => NameEncoding::Strings,
         encoding => encoding,
     };
     let suffix = memmem::Finder::new(".__uniq.");
@@ -210,7 +209,7 @@ impl<'a> Encoder<'a> {
         put(&mut out, [self.order.names().len() as u64]);
         for name in self.order.names() {
             match encoding {
-                NameEncoding::Strings | NameEncoding::Spelled => {
+                NameEncoding::Strings => {
                     let spelling = name.spelling();
                     check_storable(&spelling)?;
                     out.extend_from_slice(&spelling);
