@@ -124,16 +124,46 @@ fn programs_are_found_in_debug_directories() {
     }
 }
 
+/// Copies an ELF program, with its build id turned into a note of no known kind.
+fn copy_without_id(scratch: &Scratch, from: &str, to: &str) {
+    let mut program = scratch.read(from);
+    let note = program.windows(8).position(|window| window == b"\x03\0\0\0GNU\0").unwrap();
+    program[note] = 99;
+    scratch.write(to, program);
+}
+
 #[test]
-fn without_a_build_id_only_an_unambiguous_size_will_do() {
+fn without_build_ids_only_an_unambiguous_likeness_will_do() {
     let scratch = workshop();
     scratch.write("fits", raw_without_id(&tiny_counters()));
     scratch.write("short", raw_without_id(&[1; 16]));
-    let program = "--binary-file llvm-22/correlate-binary.elf";
-    assert!(merge(&scratch, &format!("{program} fits")).ok().contains("\n107\n"));
-    merge(&scratch, &format!("{program} short")).fails(&["16 bytes of counters", "56 bytes"]);
-    merge(&scratch, &format!("{program} --debug-info llvm-22/correlate-debug.elf fits"))
+    copy_without_id(&scratch, "llvm-22/correlate-binary.elf", "app");
+    copy_without_id(&scratch, "llvm-22/correlate-binary.elf", "twin");
+    copy_without_id(&scratch, "llvm-22/correlate-debug.elf", "ir");
+    let others = "--binary-file llvm-22/correlate-binary.elf --debug-info ir";
+    assert!(merge(&scratch, &format!("--binary-file app {others} fits")).ok().contains("\n107\n"));
+    merge(&scratch, "--binary-file app short").fails(&["16 bytes of counters", "56 bytes"]);
+    merge(&scratch, "--debug-info ir fits").fails(&["differs in its bitmaps, records or mode"]);
+    merge(&scratch, "--binary-file app --binary-file twin fits")
         .fails(&["fits both", "--build-id"]);
+}
+
+#[test]
+fn a_build_id_on_one_side_only_needs_lossy() {
+    let scratch = workshop();
+    scratch.write("bare", raw_without_id(&tiny_counters()));
+    copy_without_id(&scratch, "llvm-22/correlate-binary.elf", "app");
+    for (inputs, cause) in [
+        ("llvm-22/correlate-binary.elf bare", "has a build id and a correlated profile has none"),
+        (
+            "app llvm-22/correlate-binary.profraw",
+            "has no build id and a correlated profile has one",
+        ),
+    ] {
+        merge(&scratch, &format!("--binary-file {inputs}")).fails(&[cause, "--lossy"]);
+        let merged = merge(&scratch, &format!("--lossy --binary-file {inputs}")).warns(&[cause]);
+        assert!(merged.contains("main\n"), "{merged}");
+    }
 }
 
 #[test]
@@ -244,6 +274,42 @@ fn a_program_may_be_correlated_in_part() {
 
 #[test]
 #[ignore = "needs clang-22"]
+fn each_object_may_have_its_records_in_another_place() {
+    let scratch = workshop();
+    let in_dwarf = "-g -mllvm -profile-correlate=debug-info";
+    let mut profiles = Vec::new();
+    for (library, main, program) in [
+        ("", "", ""),
+        (in_dwarf, "", "--debug-info app"),
+        (in_dwarf, "", "--binary-file app"),
+        (in_dwarf, IN_BINARY, "--debug-info app"),
+        (in_dwarf, IN_BINARY, "--binary-file app"),
+    ] {
+        run(&scratch, &format!("clang-22 {COVERAGE} {library} -c src/shared/lib.c")).ok();
+        build_and_run(&scratch, "app", &format!("{COVERAGE} {main} src/shared/main.c lib.o"));
+        profiles.push(merge(&scratch, &format!("{program} app.profraw app.profraw")).ok());
+        assert_eq!(profiles.last(), profiles.first(), "{library} {main} {program}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn an_ordinary_profile_takes_no_records_of_another_program() {
+    let scratch = workshop();
+    scratch.write("part.c", "int never(void) { return 0; }");
+    scratch.write("main.c", "int main(void) { return 0; }");
+    scratch.write("other.c", "int ran(void) { return 0; } int main(void) { return ran(); }");
+    let flags = format!("{COVERAGE} -Wl,--build-id=none");
+    run(&scratch, &format!("clang-22 {COVERAGE} {IN_BINARY} -c part.c")).ok();
+    build_and_run(&scratch, "app", &format!("{flags} part.o main.c"));
+    build_and_run(&scratch, "other", &format!("{flags} other.c"));
+    let alone = merge(&scratch, "other.profraw").ok();
+    assert_eq!(merge(&scratch, "--binary-file app other.profraw").ok(), alone);
+    assert!(merge(&scratch, "--binary-file app app.profraw").ok().contains("never"));
+}
+
+#[test]
+#[ignore = "needs clang-22"]
 fn salvage_borrows_names_from_the_program() {
     let scratch = workshop();
     build_and_run(&scratch, "app", &format!("{COVERAGE} {C}"));
@@ -309,7 +375,7 @@ fn what_bare_counters_lack_is_said() {
 
     build_and_run(&scratch, "app", &format!("{COVERAGE} -fcoverage-mcdc {C} dumper.c"));
     run(&scratch, "llvm-objcopy-22 --dump-section __llvm_prf_cnts=dump app").ok();
-    assert!(merge(&scratch, dump).warns(&["no MC/DC bitmaps"]).contains("Bitmap"));
+    merge(&scratch, dump).fails(&["no MC/DC bitmaps", "--lossy"]);
 }
 
 #[test]

@@ -165,6 +165,10 @@ fn missing_traces_are_explained() {
     let output =
         scratch.pgokit(&["order", &testdata("llvm-22/ir.profdata")]).warns(&["no temporal traces"]);
     assert!(output.starts_with("# Ordered 0 functions\n"));
+    scratch.write("order", "old");
+    let arguments = ["order", &testdata("llvm-22/ir.profdata"), "-o", "order"];
+    scratch.pgokit(&arguments).fails(&["no temporal traces", "--lossy"]);
+    assert_eq!(scratch.read("order"), b"old");
     let arguments = ["order", &testdata("llvm-22/temporal.profdata"), "--num-test-traces", "1"];
     scratch.pgokit(&arguments).fails(&["must be smaller than the total number of traces"]);
     assert!(scratch.pgokit(&["order", "--help"]).ok().contains("--num-test-traces"));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::flags::check_apart;
-use crate::host::{Host, InFile, Result, Status, message};
+use crate::host::{Host, InFile, Result, Status, allow_losses, message};
 use crate::link::{self, Format, Mode, Plan, Rules};
 use crate::program::code::LinkedCode;
 use crate::program::code::decode::Code;
@@ -38,6 +38,9 @@ pub(super) struct Args {
     /// Print the summary and the groups as JSON
     #[arg(long)]
     json: bool,
+    /// Go on even if the profile seems to be of another program
+    #[arg(long, requires = "profile")]
+    lossy: bool,
 
     #[command(flatten)]
     grouping: Grouping,
@@ -100,6 +103,9 @@ impl Args {
         let profile = host.input(profile_path)?.load(host)?;
         let plan =
             Plan::new(&program, &code, &profile, &rules, self.format).in_file(profile_path)?;
+        let label = self.binary.display().to_string();
+        let doubt = link::foreign_profile(&program.function_aliases(), &profile, &label);
+        allow_losses(doubt.as_slice(), self.lossy).in_file(profile_path)?;
         if let Some(output) = output {
             let functions = plan.functions.iter().copied();
             output.write(|out| {
@@ -112,7 +118,7 @@ impl Args {
                 stdout.write(|out| summary.iter().try_for_each(|line| writeln!(out, "{line}")))?;
             }
         }
-        message::warn_all(&plan.warnings(&program, &self.binary.display().to_string(), &profile));
+        message::warn_all(&plan.warnings(&program, &label));
         if self.json {
             stdout
                 .write(|out| report::link::layout_json(&program, Some(&plan), &plan.groups, out))?;

@@ -19,7 +19,7 @@ use crate::job::instr::{InstrSettings, Job, supplement};
 use crate::job::rules::{Filter, read_remapping};
 use crate::job::sample::SampleSettings;
 use crate::job::{self, inputs, watch};
-use crate::program::correlate::RecordLocation;
+use crate::program::withheld::RecordLocation;
 use crate::sample::{
     COLD_CUTOFF, NameEncoding, Nesting, Reshaping, SampleForm, Storage, Supplement, SymbolList,
 };
@@ -310,7 +310,7 @@ impl Args {
 
     fn instr_settings(&self, host: &Host) -> Result<InstrSettings> {
         let (instr, defaults) = (&self.instrumentation, TraceLimits::default());
-        let correlation = self.correlation.sources()?.open(host, instr.salvage)?;
+        let correlation = self.correlation.sources(self.form.lossy)?.open(host, instr.salvage)?;
         if self.gcc {
             return Err(Error::invalid_input("--gcc is no form of instrumentation profile").into());
         }
@@ -401,7 +401,7 @@ impl Args {
 }
 
 impl CorrelationArgs {
-    fn sources(&self) -> Result<CorrelationSources> {
+    fn sources(&self, is_lossy: bool) -> Result<CorrelationSources> {
         if self.debuginfod {
             return Err(Error::unsupported("--debuginfod is not supported: pgokit uses no network")
                 .help("fetch the program with `debuginfod-find debuginfo ID`, and name it with --debug-info or --binary-file")
@@ -425,6 +425,7 @@ impl CorrelationArgs {
             location,
             dumps: self.counters.clone(),
             max_warnings: self.max_debug_info_correlation_warnings,
+            is_lossy,
         })
     }
 }

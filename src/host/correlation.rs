@@ -1,18 +1,23 @@
 //! Finding and loading the programs behind correlated profiles and bare counters.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashSet;
 
 use super::Host;
 use super::input::Input;
+use super::loss::refusal;
 use super::message::{self, InFile, Result};
 use crate::base::bytes::hex;
 use crate::base::error::Error;
+use crate::base::parallel::Unpoisoned;
 use crate::instr::format::raw::Correlator;
 use crate::names::NameTable;
-use crate::program::correlate::{Finder, ProgramRecords, Programs, RecordLocation};
+use crate::program::correlate::{Finder, Permit, Programs};
 use crate::program::probes::Probes;
-use crate::program::{Part, Program, ProgramFile};
+use crate::program::withheld::{ProgramRecords, RecordLocation};
+use crate::program::{Program, ProgramFile};
 
 const DEFAULT_WARNINGS: usize = 5;
 
@@ -29,6 +34,8 @@ pub(crate) struct CorrelationSources {
     pub(crate) dumps: Vec<PathBuf>,
     /// How many unusable records get a warning each; 0 stands for all.
     pub(crate) max_warnings: Option<usize>,
+    /// A doubtful match of profile and program, or the loss of bitmaps, only draws a warning.
+    pub(crate) is_lossy: bool,
 }
 
 #[derive(Default)]
@@ -71,7 +78,7 @@ impl CorrelationSources {
         correlation.inputs = self.profiles_from_dumps(host, &programs)?;
         let finder = self.finder(host);
         if !programs.is_empty() || finder.is_some() {
-            correlation.correlator = Some(Arc::new(Programs::new(programs, finder)));
+            correlation.correlator = Some(Arc::new(Programs::new(programs, finder, self.permit())));
         }
         Ok(correlation)
     }
@@ -92,17 +99,34 @@ impl CorrelationSources {
                 .into());
             }
         };
-        let mut gaps = Vec::new();
+        let permit = self.permit();
         let mut inputs = Vec::new();
         for path in &self.dumps {
-            let profile =
-                program.profile_from(&host.input(path)?.bytes()?, &mut gaps).in_file(path)?;
+            let (profile, loss) =
+                program.profile_from(&host.input(path)?.bytes()?).in_file(path)?;
+            loss.map_or(Ok(()), &permit).in_file(path)?;
             inputs.push(Input::holding(path, profile));
         }
-        gaps.sort_unstable();
-        gaps.dedup();
-        gaps.iter().for_each(|gap| message::warn(format_args!("bare counters have no {gap}")));
+        if program.has_value_sites() {
+            message::warn(
+                "bare counters have no value profiles, so indirect calls and memory sizes stay unprofiled",
+            );
+        }
         Ok(inputs)
+    }
+
+    /// Many inputs may have one flaw, which is told once.
+    fn permit(&self) -> Permit {
+        let (is_lossy, told) = (self.is_lossy, Mutex::new(HashSet::new()));
+        Box::new(move |loss| {
+            if !is_lossy {
+                return Err(refusal(&[loss]));
+            }
+            if told.lock().unpoisoned().insert(loss.to_string()) {
+                message::warn(loss);
+            }
+            Ok(())
+        })
     }
 
     fn finder(&self, host: &Host) -> Option<Finder> {
@@ -165,13 +189,12 @@ impl Host {
         let file = self.program(path)?;
         let program = Program::parse(file.contents()).in_file(path)?;
         let [image] = program.images() else { return Err(not_one_program()).in_file(path) };
-        let (probes, counters) =
-            (image.probes(&self.limits).in_file(path)?, image.span(Part::Counters));
+        let (probes, counter_bytes) = image.listed_probes(&self.limits).in_file(path)?;
         warn_of(&probes.faults, path, max_warnings);
         if probes.found.is_empty() {
             return Err(no_records(RecordLocation::DebugInfo)).in_file(path);
         }
-        Ok((probes, counters.end - counters.start))
+        Ok((probes, counter_bytes))
     }
 }
 

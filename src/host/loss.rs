@@ -9,9 +9,13 @@ pub(crate) fn allow_losses(losses: &[Warning], is_lossy: bool) -> Result<()> {
         losses.iter().for_each(message::warn);
         return Ok(());
     }
+    Err(refusal(losses).into())
+}
+
+pub(super) fn refusal(losses: &[Warning]) -> Error {
     let causes = Vec::from_iter(losses.iter().map(Warning::to_string));
     let mut remedies = Vec::from_iter(losses.iter().filter_map(Warning::remedy));
     remedies.dedup();
     remedies.push("--lossy goes on regardless");
-    Err(Error::incompatible(causes.join("; ")).help(remedies.join("; ")).into())
+    Error::incompatible(causes.join("; ")).help(remedies.join("; "))
 }

@@ -36,8 +36,10 @@ impl Activities {
     pub(super) fn new(program: &LinkedCode, profile: &Profile) -> Activities {
         let flags = profile.flags();
         let is_entry_first = !flags.has(Flags::IR) || flags.has(Flags::ENTRY_FIRST);
-        let name_match =
-            NameMatch::new(program, profile.records().map(|record| record.name().bytes()));
+        let name_match = NameMatch::new(
+            &program.function_aliases(),
+            profile.records().map(|record| record.name().bytes()),
+        );
         let mut of_match = vec![Activity::Cold; name_match.matches().len()];
         let (mut executed_records, mut executed_records_found) = (0, 0);
         for (row, record) in profile.records().enumerate() {

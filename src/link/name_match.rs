@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::names::naming::{canonical_name, split_name, strip_directories};
-use crate::program::code::{FunctionId, LinkedCode, fragment_parent};
+use crate::program::code::{Alias, FunctionId, fragment_parent};
 
 /// A symbol without an optimiser's suffixes, and for a local the base name of its file.
 type SymbolKey<'a> = (&'a [u8], Option<&'a [u8]>);
@@ -20,20 +20,18 @@ pub(crate) struct NameMatch {
 }
 
 impl NameMatch {
+    /// `functions` has each symbol of the program with the function that it names.
     pub(crate) fn new<'a>(
-        program: &LinkedCode<'a>,
+        functions: &[(Alias<'a>, FunctionId)],
         names: impl Iterator<Item = &'a [u8]>,
     ) -> NameMatch {
         let keys: Vec<SymbolKey> = names
             .map(split_name)
             .map(|parts| key(parts.symbol, parts.file.map(|(file, _)| file)))
             .collect();
-        let mut symbols: Vec<(SymbolKey, FunctionId)> = Vec::new();
-        for (id, function) in program.functions.iter().enumerate() {
-            let whole =
-                function.aliases.iter().filter(|alias| fragment_parent(alias.name).is_none());
-            symbols.extend(whole.map(|alias| (key(alias.name, alias.file), id)));
-        }
+        let whole = functions.iter().filter(|(alias, _)| fragment_parent(alias.name).is_none());
+        let mut symbols =
+            Vec::from_iter(whole.map(|&(alias, id)| (key(alias.name, alias.file), id)));
         let mut name_match =
             NameMatch { match_of_name: vec![None; keys.len()], matches: Vec::new() };
         // A file only chooses among namesakes: LTO and rustc's units rename files and linkage.

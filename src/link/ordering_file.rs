@@ -60,7 +60,17 @@ pub(crate) fn write_ordering_file(
     Ok(())
 }
 
-/// Neither format has a way to quote.
+/// Writes symbols for the `-order_file` of Apple's linker and of ld64.lld.
+pub(crate) fn write_mach_o_order<'a>(
+    out: &mut dyn Write,
+    symbols: impl Iterator<Item = &'a [u8]>,
+) -> io::Result<()> {
+    let mut written = HashSet::new();
+    let mut symbols = symbols.filter(|&symbol| can_be_listed(symbol) && written.insert(symbol));
+    symbols.try_for_each(|symbol| out.write_all(&[symbol, b"\n"].concat()))
+}
+
+/// No format has a way to quote.
 fn can_be_listed(name: &[u8]) -> bool {
     !name.starts_with(b"#") && !name.contains(&b'\n') && name.trim_ascii() == name
 }

@@ -6,6 +6,7 @@ use super::activity::Activities;
 use super::graph::{self, Node};
 use super::groups::{self, Global, Group, Rules, Use};
 use super::input_sections::is_tied_to_next;
+use super::kinship::advice_on_mismatch;
 use super::ordering_file::Format;
 use super::pages::{self, InputSection, Pages, Touch, alignment};
 use super::reach::{self, DOUBT, NEGLIGIBLE};
@@ -13,7 +14,6 @@ use super::refs::global_uses;
 use super::{cluster, packed};
 use crate::base::error::{Error, Result, Warning};
 use crate::instr::model::Profile;
-use crate::names::naming::split_name;
 use crate::program::code::decode::Code;
 use crate::program::code::{FunctionId, GlobalId, LinkedCode, Role};
 
@@ -76,17 +76,6 @@ impl Plan {
             executed_records_found,
             tied_functions,
         })
-    }
-}
-
-/// What to do when a profile's names are not the program's.
-fn advice_on_mismatch(profile: &Profile) -> &'static str {
-    if profile.records().any(|record| split_name(record.name().bytes()).symbol.starts_with(b"_R")) {
-        "build both with one compiler and cargo profile, and with -Csymbol-mangling-version=v0, \
-         which -Cinstrument-coverage implies"
-    } else {
-        "the profile must be of the same source; for Rust, also of the same compiler, dependencies \
-         and cargo profile"
     }
 }
 
@@ -257,19 +246,8 @@ impl Plan {
     }
 
     /// Why the order may do little for `program`, which the messages call `label`.
-    pub(crate) fn warnings(
-        &self,
-        program: &LinkedCode,
-        label: &str,
-        profile: &Profile,
-    ) -> Vec<Warning> {
-        let (ran, found) = (self.executed_records, self.executed_records_found);
+    pub(crate) fn warnings(&self, program: &LinkedCode, label: &str) -> Vec<Warning> {
         let mut warnings = Vec::new();
-        // Inlining alone leaves far more.
-        if found * 20 < ran {
-            let message = format!("only {found} of the {ran} functions that ran are in {label}");
-            warnings.push(Warning::new(message).help(advice_on_mismatch(profile)));
-        }
         if program.is_instrumented() {
             let advice = "give the build that you will link again: its symbols and inlining differ";
             warnings.push(Warning::new(format!("{label} is instrumented")).help(advice));

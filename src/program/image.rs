@@ -67,14 +67,22 @@ impl<'a> Image<'a> {
         self.file.kind() != ObjectKind::Relocatable
     }
 
-    /// The addresses of the counters or bitmaps that a linked program writes to its profile.
+    /// The addresses of all sections of `part`.
     pub(crate) fn span(&self, part: Part) -> std::ops::Range<u64> {
-        // The Windows runtime puts a byte of its own at each end.
-        let marker = u64::from(self.file.format() == BinaryFormat::Pe);
         let start = self.sections(part).map(|section| section.address).min().unwrap_or(0);
         let ends = self.sections(part).map(|section| section.address.saturating_add(section.size));
-        let start = start.saturating_add(marker);
-        start..ends.max().unwrap_or(0).saturating_sub(marker).max(start)
+        start..ends.max().unwrap_or(0)
+    }
+
+    pub(crate) fn format(&self) -> BinaryFormat {
+        self.file.format()
+    }
+
+    /// The initialised variables, among which a linker may have put a profile section.
+    pub(super) fn data_section(&self) -> Result<Option<Section<'a>>> {
+        let Some(section) = self.file.section_by_name(".data") else { return Ok(None) };
+        let contents = Cursor::new(section.data().map_err(damaged)?);
+        Ok(Some(Section { address: section.address(), size: section.size(), contents }))
     }
 
     /// The id by which a profile names this program.
@@ -202,7 +210,7 @@ pub(crate) enum Part {
     ProbeDescriptors,
 }
 
-/// Each part with its usual name and its name in COFF.
+/// Each part with its usual name, and its name in COFF or, for the probes, in Mach-O.
 const NAMES: [(Part, &str, &str); 10] = [
     (Part::Names, "__llvm_prf_names", ".lprfn"),
     (Part::VtableNames, "__llvm_prf_vns", ".lprfvn"),
@@ -213,7 +221,7 @@ const NAMES: [(Part, &str, &str); 10] = [
     (Part::CorrelatedRecords, "__llvm_covdata", ".lcovd"),
     (Part::CoverageMap, "__llvm_covmap", ".lcovmap"),
     (Part::CoverageFunctions, "__llvm_covfun", ".lcovfun"),
-    (Part::ProbeDescriptors, ".pseudo_probe_desc", ".pseudo_probe_desc"),
+    (Part::ProbeDescriptors, ".pseudo_probe_desc", "__probe_descs"),
 ];
 
 impl Part {

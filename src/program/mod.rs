@@ -6,6 +6,8 @@ mod contents;
 #[cfg(feature = "cli")]
 pub(crate) mod correlate;
 #[cfg(feature = "cli")]
+mod dump;
+#[cfg(feature = "cli")]
 mod dwarf;
 mod image;
 #[cfg(feature = "cli")]
@@ -16,12 +18,16 @@ mod records;
 mod symbols;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "cli")]
+pub(crate) mod withheld;
+#[cfg(feature = "cli")]
+mod written;
 
 use hashbrown::HashSet;
 
 pub(crate) use self::contents::{Contents, ProgramFile};
 pub(crate) use self::image::{Image, Part, is_program};
-pub(crate) use self::records::{Placement, RecordTable, next_record};
+pub(crate) use self::records::{RecordTable, next_record};
 use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result, quoted};
 use crate::base::limits::Limits;
@@ -98,7 +104,9 @@ impl<'a> Program<'a> {
                 Some(_) => 1,
                 None => 0,
             };
-            for table in image.record_tables(limits)? {
+            let tables =
+                image.record_tables(limits).map_err(|error| in_member(error, image.member))?;
+            for table in [tables.loaded, tables.unloaded, tables.described] {
                 for name in table.names.iter() {
                     all.names.intern_hashed(name.bytes(), name.guid())?;
                 }

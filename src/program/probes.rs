@@ -1,16 +1,22 @@
 //! The records that `-profile-correlate=debug-info` leaves in DWARF, as annotated variables.
 
 use gimli::{AttributeValue, DwAt, Operation, UnitOffset};
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::dwarf::{DwarfEntry, Reader, SYMBOL, Unit, text, visit_entries};
+use super::records::RecordTables;
+use super::written::Written;
 use super::{Image, Part, RecordTable};
 use crate::base::error::{Result, quoted};
 use crate::base::limits::Limits;
 use crate::instr::format::raw::{Extent, RawRecord};
 use crate::instr::model::FunctionHash;
+use crate::instr::version::Flags;
 
 const ANNOTATION: gimli::DwTag = gimli::DwTag(0x6000);
+const COUNTERS: &[u8] = b"__profc_";
+/// LLVM 23 and later describe MC/DC bitmaps too.
+const BITMAP: &[u8] = b"__profbm_";
 
 /// One function's counters, and where its source is.
 #[derive(Debug)]
@@ -18,6 +24,7 @@ pub(crate) struct Probe {
     pub(crate) name: Vec<u8>,
     pub(crate) hash: FunctionHash,
     pub(crate) counters: Extent,
+    bitmap: Extent,
     pub(crate) symbol: Option<Vec<u8>>,
     pub(crate) file: Option<Vec<u8>>,
     pub(crate) line: Option<u64>,
@@ -40,14 +47,14 @@ impl Probes {
         self.found.iter().filter(move |probe| !self.is_linked || seen.insert(probe.counters.offset))
     }
 
-    pub(crate) fn into_table(self) -> Result<RecordTable> {
+    fn table(&self) -> Result<RecordTable> {
         let mut table = RecordTable::default();
         for probe in self.distinct() {
             table.records.push(RawRecord {
                 guid: table.names.push(&probe.name)?,
                 hash: probe.hash,
                 counters: probe.counters,
-                bitmap: Extent::default(),
+                bitmap: probe.bitmap,
                 uniform_offset: 0,
                 address: 0,
                 sites: Default::default(),
@@ -57,7 +64,7 @@ impl Probes {
     }
 }
 
-/// A `__profc_` variable, as far as its entries go.
+/// A variable of counters or bitmap bytes, as far as its entries go.
 #[derive(Default)]
 struct Variable<'s> {
     label: &'s [u8],
@@ -67,20 +74,58 @@ struct Variable<'s> {
     name: Option<&'s [u8]>,
     hash: Option<u64>,
     counters: Option<u32>,
+    bitmap_bits: Option<u32>,
 }
 
 impl Image<'_> {
-    pub(crate) fn probes(&self, limits: &Limits) -> Result<Probes> {
+    /// Adds the records in DWARF, which is searched only if some counters have none elsewhere.
+    /// No flag tells of them in a front-end build, or in a file of debug information alone.
+    pub(super) fn with_probes(
+        &self,
+        tables: RecordTables,
+        limits: &Limits,
+    ) -> Result<RecordTables> {
+        let flags = self.version_word()?.map_or(Flags::NONE, |(_, flags)| flags);
+        let counter_size = if flags.has(Flags::SINGLE_BYTE) { 1 } else { 8 };
+        let mut seen = HashSet::new();
+        let claims = tables.loaded.records.iter().chain(&tables.unloaded.records);
+        let claims = claims.map(|record| record.counters);
+        let distinct = claims.filter(|claim| !self.is_linked() || seen.insert(claim.offset));
+        let claimed = distinct.map(|claim| u128::from(claim.count) * counter_size).sum::<u128>();
+        let sizes = self.sections(Part::Counters).map(|section| u128::from(section.size));
+        if claimed >= sizes.sum() && !flags.has(Flags::NEEDS_DEBUG_INFO) {
+            return Ok(tables);
+        }
+        let probes = self.probes(limits)?;
+        Ok(RecordTables { described: probes.table()?, faults: probes.faults, ..tables })
+    }
+
+    /// The probes with their offsets among a profile's counters, and the size of those counters.
+    pub(crate) fn listed_probes(&self, limits: &Limits) -> Result<(Probes, u64)> {
+        let mut probes = self.probes(limits)?;
+        let claims = probes.found.iter().map(|probe| probe.counters);
+        let written = Written::of(self, Part::Counters, claims);
+        probes.found.iter_mut().for_each(|probe| written.rebase(&mut probe.counters));
+        Ok((probes, written.size()))
+    }
+
+    /// The offsets of the extents are addresses.
+    fn probes(&self, limits: &Limits) -> Result<Probes> {
         let (section, is_linked) = (self.span(Part::Counters), self.is_linked());
         let machine = self.machine;
         let units = self.map_units(limits, |unit| {
             let mut probes = Probes::default();
-            for variable in variables(unit)? {
-                // Linkers drop the address of what they discard, or set it to 0 or -1.
-                let is_discarded = |at| is_linked && (at == 0 || at >= machine.wrap(!1));
-                let Some(address) = variable.address.filter(|&at| !is_discarded(at)) else {
-                    continue;
-                };
+            // Linkers drop the address of what they discard, or set it to 0 or -1.
+            let is_discarded = |at| is_linked && (at == 0 || at >= machine.wrap(!1));
+            let kept = |variable: &Variable| variable.address.filter(|&at| !is_discarded(at));
+            let (bitmaps, counters): (Vec<_>, Vec<_>) =
+                variables(unit)?.into_iter().partition(|it| it.label.starts_with(BITMAP));
+            let bitmaps = HashMap::<_, _>::from_iter(bitmaps.iter().filter_map(|variable| {
+                let count = variable.bitmap_bits?.div_ceil(8);
+                Some((variable.name?, Extent { offset: kept(variable)?, count }))
+            }));
+            for variable in counters {
+                let Some(address) = kept(&variable) else { continue };
                 let label = || quoted(variable.label);
                 let Variable { name: Some(name), hash: Some(hash), counters: Some(count), .. } =
                     variable
@@ -96,7 +141,8 @@ impl Image<'_> {
                 probes.found.push(Probe {
                     name: name.to_vec(),
                     hash: hash.into(),
-                    counters: Extent { offset: address.wrapping_sub(section.start), count },
+                    counters: Extent { offset: address, count },
+                    bitmap: bitmaps.get(name).copied().unwrap_or_default(),
                     symbol: SYMBOL.iter().find_map(|&at| text(unit, inherited(at)?)).map(Vec::from),
                     file: inherited(gimli::DW_AT_decl_file).and_then(|file| path(unit, file)),
                     line: inherited(gimli::DW_AT_decl_line).and_then(|line| line.udata_value()),
@@ -127,7 +173,8 @@ fn variables<'s>(unit: Unit<'_, 's>) -> gimli::Result<Vec<Variable<'s>>> {
         match (entry.tag(), open) {
             (gimli::DW_TAG_subprogram, _) => functions.push((depth, entry.offset())),
             (gimli::DW_TAG_variable, _) if entry.has_children() => {
-                if let Some(label) = name().filter(|name| name.starts_with(b"__profc_")) {
+                let is_ours = |name: &&[u8]| name.starts_with(COUNTERS) || name.starts_with(BITMAP);
+                if let Some(label) = name().filter(is_ours) {
                     let function = functions.last().map(|function| function.1);
                     let address = address(unit, entry)?;
                     variables.push(Variable {
@@ -142,12 +189,12 @@ fn variables<'s>(unit: Unit<'_, 's>) -> gimli::Result<Vec<Variable<'s>>> {
             }
             (ANNOTATION, Some(variable)) => {
                 let Some(value) = entry.attr_value(gimli::DW_AT_const_value) else { return Ok(()) };
+                let size = value.udata_value().and_then(|size| size.try_into().ok());
                 match name() {
                     Some(b"Function Name") => variable.name = text(unit, value),
                     Some(b"CFG Hash") => variable.hash = value.udata_value(),
-                    Some(b"Num Counters") => {
-                        variable.counters = value.udata_value().and_then(|n| n.try_into().ok());
-                    }
+                    Some(b"Num Counters") => variable.counters = size,
+                    Some(b"Num BitmapBits") => variable.bitmap_bits = size,
                     _ => {}
                 }
             }

@@ -2,20 +2,19 @@
 
 use object::{BinaryFormat, Object, ObjectSegment};
 
-use super::{Image, Part, in_member};
+use super::image::Section;
+use super::{Image, Part};
 use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::instr::format::raw::{Extent, RawRecord, RecordFields};
-use crate::instr::version::{Flags, RawSpec};
+use crate::instr::version::RawSpec;
 use crate::names::NameTable;
 
-/// Where a build keeps its records and names.
+/// In which sections a build keeps its records and names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Placement {
-    /// In memory, from where each run copies them to its profile.
+enum Placement {
     Loaded,
-    /// In sections that are never loaded: `-profile-correlate=binary`.
     Unloaded,
 }
 
@@ -23,19 +22,32 @@ pub(crate) enum Placement {
 pub(crate) struct RecordTable {
     /// Has a name for each record.
     pub(crate) names: NameTable,
-    /// In a linked image, extents count from the start of its counters and bitmaps.
+    /// In a linked image, the offsets of their extents are addresses.
     pub(crate) records: Vec<RawRecord>,
     /// The raw version whose layout the records have, if they came from a section.
     pub(crate) spec: Option<&'static RawSpec>,
 }
 
-impl Placement {
-    fn parts(self) -> (Part, Part) {
-        match self {
-            Placement::Loaded => (Part::Names, Part::Records),
-            Placement::Unloaded => (Part::CorrelatedNames, Part::CorrelatedRecords),
-        }
-    }
+/// Each object of a program has its records in one of three places.
+#[derive(Default)]
+pub(super) struct RecordTables {
+    /// In memory, from where each run copies them to its profile.
+    pub(super) loaded: RecordTable,
+    /// In sections that are never loaded: `-profile-correlate=binary`.
+    pub(super) unloaded: RecordTable,
+    /// In DWARF: `-profile-correlate=debug-info`.
+    pub(super) described: RecordTable,
+    /// Why records in DWARF were left out.
+    #[cfg(feature = "cli")]
+    pub(super) faults: Vec<String>,
+}
+
+/// Bytes that start with a record, or with the zeros before one.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    section: Section<'a>,
+    /// No record starts after this many bytes.
+    last_start: usize,
 }
 
 /// Skips the zero words that linkers and the Windows runtime put around records.
@@ -44,45 +56,33 @@ pub(crate) fn next_record(section: &mut Cursor<'_>) -> bool {
     section.rest().iter().any(|&byte| byte != 0)
 }
 
-impl Image<'_> {
-    /// Whether the debug information is worth searching for records.
-    pub(crate) fn may_have_probes(&self) -> Result<bool> {
-        Ok(match self.version_word()? {
-            Some((_, flags)) => flags.has(Flags::NEEDS_DEBUG_INFO),
-            // A file of debug information alone no longer has the flags.
-            None => self.sections(Part::Counters).next().is_some() && !self.has(Part::Records),
-        })
+impl<'a> Image<'a> {
+    pub(super) fn record_tables(&self, limits: &Limits) -> Result<RecordTables> {
+        let tables = RecordTables {
+            loaded: self.record_table(Placement::Loaded, limits)?,
+            unloaded: self.record_table(Placement::Unloaded, limits)?,
+            ..RecordTables::default()
+        };
+        #[cfg(feature = "cli")]
+        let tables = self.with_probes(tables, limits)?;
+        Ok(tables)
     }
 
-    pub(super) fn record_tables(&self, limits: &Limits) -> Result<Vec<RecordTable>> {
-        if self.has(Part::Names)
-            && !self.has(Part::Records)
-            && self.file.format() == BinaryFormat::Pe
-        {
-            return Err(Error::unsupported("the linker merged the function records into .data")
-                .help("name the object files or static library, or a raw profile of the program"));
-        }
-        #[cfg_attr(not(feature = "cli"), allow(unused_mut))]
-        let mut tables = vec![
-            self.record_table(Placement::Loaded, limits),
-            self.record_table(Placement::Unloaded, limits),
-        ];
-        if self.may_have_probes()? {
-            #[cfg(feature = "cli")]
-            tables.push(self.probes(limits).and_then(|probes| probes.into_table()));
-        }
-        tables.into_iter().collect::<Result<_>>().map_err(|error| in_member(error, self.member))
-    }
-
-    pub(crate) fn record_table(
-        &self,
-        placement: Placement,
-        limits: &Limits,
-    ) -> Result<RecordTable> {
-        let (names, records) = placement.parts();
+    fn record_table(&self, placement: Placement, limits: &Limits) -> Result<RecordTable> {
+        let (names, records) = match placement {
+            Placement::Loaded => (Part::Names, Part::Records),
+            Placement::Unloaded => (Part::CorrelatedNames, Part::CorrelatedRecords),
+        };
         let packed = self.sections(names).map(|section| section.contents);
         let names = NameTable::from_packed(packed, limits)?;
-        if !self.has(records) {
+        let runs = if self.has(records) {
+            self.sections(records).map(|section| Run { section, last_start: usize::MAX }).collect()
+        } else if placement == Placement::Loaded && self.format() == BinaryFormat::Pe {
+            Vec::from_iter(self.merged_records(&names)?)
+        } else {
+            Vec::new()
+        };
+        if runs.is_empty() {
             return Ok(RecordTable { names, ..RecordTable::default() });
         }
         // Without the version word, the newest layout that makes sense of the records is taken.
@@ -92,7 +92,7 @@ impl Image<'_> {
         };
         let mut fallback = None;
         for spec in specs.iter().rev() {
-            match self.decode(placement, spec, &names) {
+            match self.decode(&runs, placement, spec, &names) {
                 Some(records) if self.accounts_for_sections(&records) => {
                     return Ok(RecordTable { names, records, spec: Some(spec) });
                 }
@@ -109,43 +109,76 @@ impl Image<'_> {
         Ok(RecordTable { names, records, spec: Some(spec) })
     }
 
-    /// Nothing if the sections do not hold records of this layout with these names.
+    /// The MSVC runtime has the linker merge the records into `.data`. In every version, a record
+    /// starts with the GUID of a name, a hash and a pointer to its counters.
+    fn merged_records(&self, names: &NameTable) -> Result<Option<Run<'a>>> {
+        const POINTER_AT: usize = 16;
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let Some(mut section) = self.data_section()? else { return Ok(None) };
+        let (bytes, counters) = (section.contents.rest(), self.span(Part::Counters));
+        let is_record = |&at: &usize| {
+            let pointer = self.machine.pointer(bytes, at + POINTER_AT);
+            let relative = self.relative(section.address.wrapping_add(at as u64), pointer);
+            (counters.contains(&relative) || counters.contains(&pointer))
+                && names.first_with(self.machine.order.uint(&bytes[at..at + 8]).into()).is_some()
+        };
+        let mut starts =
+            (0..bytes.len().saturating_sub(POINTER_AT + 8)).step_by(8).filter(is_record);
+        let Some(first) = starts.next() else { return Ok(None) };
+        let last_start = starts.next_back().map_or(0, |last| last - first);
+        section.address = section.address.wrapping_add(first as u64);
+        section.contents = Cursor::new(&bytes[first..]);
+        Ok(Some(Run { section, last_start }))
+    }
+
+    /// Nothing if the runs do not hold records of this layout with these names.
     fn decode(
         &self,
+        runs: &[Run<'_>],
         placement: Placement,
         spec: &RawSpec,
         names: &NameTable,
     ) -> Option<Vec<RawRecord>> {
         let fields = RecordFields::new(spec, self.machine);
-        let (counters, bitmaps) = (self.span(Part::Counters).start, self.span(Part::Bitmaps).start);
+        let is_relative = placement == Placement::Loaded && fields.is_relative;
         let fix_up = self.fix_up();
         let mut records = Vec::new();
         let mut padded = Vec::new();
-        for section in self.sections(placement.parts().1) {
+        for &Run { section, last_start } in runs {
             let mut rest = section.contents;
-            while next_record(&mut rest) {
-                let position = (rest.offset() - section.contents.offset()) as u64;
+            let position = |rest: &Cursor<'_>| rest.offset() - section.contents.offset();
+            while next_record(&mut rest) && position(&rest) <= last_start {
+                let address = section.address.wrapping_add(position(&rest) as u64);
                 // A section's last record may lack its padding.
                 let size = fields.size.min(rest.rest().len()).max(fields.size - 4);
                 rest.take(size as u64, "").ok()?.clone_into(&mut padded);
                 padded.resize(fields.size, 0);
                 let mut record = fields.decode(&padded);
                 names.first_with(record.guid).filter(|_| record.counters.count > 0)?;
-                let resolve = |extent: &mut Extent, start: u64| {
-                    let address = match placement {
-                        Placement::Loaded if fields.is_relative => {
-                            section.address.wrapping_add(position).wrapping_add(extent.offset)
-                        }
-                        _ => fix_up(extent.offset),
-                    };
-                    extent.offset = self.machine.wrap(address.wrapping_sub(start));
+                let resolve = |pointer| match is_relative {
+                    true => self.relative(address, pointer),
+                    false => fix_up(pointer),
                 };
-                resolve(&mut record.counters, counters);
-                resolve(&mut record.bitmap, bitmaps);
+                record.counters.offset = resolve(record.counters.offset);
+                if record.bitmap.offset != 0 {
+                    record.bitmap.offset = resolve(record.bitmap.offset);
+                }
                 records.push(record);
             }
         }
         Some(records)
+    }
+
+    /// The address that lies `distance` from `record`.
+    fn relative(&self, record: u64, distance: u64) -> u64 {
+        // COFF has only 32-bit relative relocations, which leave a wider field's upper half zero.
+        let distance = match u32::try_from(distance) {
+            Ok(low) if self.format() == BinaryFormat::Pe => i64::from(low.cast_signed()) as u64,
+            _ => distance,
+        };
+        self.machine.wrap(record.wrapping_add(distance))
     }
 
     /// From a stored pointer to its address. Mach-O's chained fix-ups keep that, or its offset in
@@ -164,12 +197,21 @@ impl Image<'_> {
     fn accounts_for_sections(&self, records: &[RawRecord]) -> bool {
         let is_in = |part| {
             let span = self.span(part);
-            let size = usize::try_from(span.end - span.start).unwrap_or(usize::MAX);
-            move |extent: Extent| !self.is_linked() || extent.within(size, 1).is_some()
+            move |Extent { offset, count }| {
+                let end = offset.saturating_add(count.into());
+                !self.is_linked() || count == 0 || span.start <= offset && end <= span.end
+            }
         };
         let (is_counters, is_bitmap) = (is_in(Part::Counters), is_in(Part::Bitmaps));
-        records.iter().all(|record| is_counters(record.counters) && is_bitmap(record.bitmap))
-            && self.span(Part::Bitmaps).is_empty()
-                == records.iter().all(|record| record.bitmap.count == 0)
+        let mut bitmaps = records.iter().map(|record| record.bitmap);
+        let has_sound_bitmaps = match self.format() {
+            // Their section may be merged away, or hold nothing but markers.
+            BinaryFormat::Pe => bitmaps.all(|bitmap| (bitmap.count == 0) == (bitmap.offset == 0)),
+            _ => {
+                bitmaps.clone().all(is_bitmap)
+                    && self.span(Part::Bitmaps).is_empty() == bitmaps.all(|it| it.count == 0)
+            }
+        };
+        has_sound_bitmaps && records.iter().all(|record| is_counters(record.counters))
     }
 }

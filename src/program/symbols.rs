@@ -10,6 +10,8 @@ use crate::names::Linkage;
 pub(crate) struct FunctionSymbol<'a> {
     /// Mangled, without the platform's prefix, as it stands in a PGO name.
     pub(crate) name: &'a [u8],
+    /// As a linker spells it.
+    pub(crate) decorated: &'a [u8],
     /// Linkers make hidden functions local too, though their PGO names have no file.
     pub(crate) linkage: Linkage,
 }
@@ -18,6 +20,10 @@ impl<'a> Program<'a> {
     /// The functions that the binary defines; of a stripped one, those that it exports.
     pub(crate) fn function_symbols(&self) -> Result<Vec<FunctionSymbol<'a>>> {
         self.gather(Image::function_symbols)
+    }
+
+    pub(crate) fn is_mach_o(&self) -> bool {
+        self.images().first().is_some_and(|image| image.format() == BinaryFormat::MachO)
     }
 }
 
@@ -41,7 +47,11 @@ impl<'a> Image<'a> {
             // Instrumentation takes a function's address through a private alias.
             if is_function && !name.is_empty() && !name.ends_with(b".local") {
                 let linkage = if symbol.is_local() { Linkage::Local } else { Linkage::External };
-                functions.push(FunctionSymbol { name: self.undecorated(name), linkage });
+                functions.push(FunctionSymbol {
+                    name: self.undecorated(name),
+                    decorated: name,
+                    linkage,
+                });
             }
         }
         Ok(functions)

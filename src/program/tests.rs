@@ -132,7 +132,8 @@ fn pseudo_probes_have_the_compilers_checksums() {
 #[test]
 fn damage_gives_a_result_or_an_error() {
     let programs =
-        ["llvm-22/correlate-binary.elf", "llvm-22/correlate-debug.elf"].map(String::from);
+        ["llvm-22/correlate-binary.elf", "llvm-22/correlate-debug.elf", "systems/msvc.exe"]
+            .map(String::from);
     let mut random = fastrand::Rng::with_seed(1);
     let mut errors = 0;
     for name in OBJECTS.iter().map(|object| format!("objects/{object}.o")).chain(programs) {

@@ -48,13 +48,39 @@ fn useless_profiles_leave_the_output_alone() {
     assert_eq!(scratch.read("order"), b"old");
 }
 
+/// A profile in which `main`, these functions and some that the program lacks ran.
+fn with_strangers(shared: &[&str], strangers: usize) -> String {
+    let strangers = (0..strangers).map(|n| format!("other{n}"));
+    let names = ["main"].iter().chain(shared).map(|&name| name.to_owned()).chain(strangers);
+    names.map(|name| format!("{name}\n1\n1\n5\n")).collect()
+}
+
 #[test]
-fn a_profile_that_hardly_fits_draws_a_warning() {
-    let scratch = Scratch::new();
-    let others: String = (0..40).map(|n| format!("other{n}\n1\n1\n5\n")).collect();
-    scratch.write("profile", others + "main\n1\n1\n5\n");
-    let arguments = ["layout", &case("app-x86_64.elf"), "--profile", "profile", "-o", "order"];
-    scratch.pgokit(&arguments).warns(&["only 1 of the 41 functions that ran"]);
+fn a_profile_of_another_program_needs_lossy() {
+    let scratch = scratch_with(&["app-x86_64.elf"]);
+    for (shared, strangers) in [(&[][..], 1), (&[], 40), (&["report"], 20)] {
+        scratch.write("order", "old");
+        let trace = ":ir\n:temporal_prof_traces\n1\n1\n1\nmain,other0,\n";
+        scratch.write("profile", format!("{trace}{}", with_strangers(shared, strangers)));
+        let layout = ["layout", "app-x86_64.elf", "--profile", "profile", "-o", "order"];
+        let order = ["order", "profile", "--binary", "app-x86_64.elf", "-o", "order"];
+        for command in [layout, order] {
+            scratch.pgokit(&command).fails(&["profile: ", "another program", "--lossy"]);
+        }
+        assert_eq!(scratch.read("order"), b"old");
+        for command in [layout, order] {
+            scratch.pgokit(&[&command[..], &["--lossy"]].concat()).warns(&["another program"]);
+        }
+    }
+}
+
+#[test]
+fn a_profile_that_knows_the_program_may_have_many_more_functions() {
+    let scratch = scratch_with(&["app-x86_64.elf", "app-ir.proftext"]);
+    scratch.write("more", format!(":ir\n{}", with_strangers(&[], 200)));
+    run(&scratch, "pgokit merge --text app-ir.proftext more -o profile");
+    let report = run(&scratch, "pgokit layout app-x86_64.elf --profile profile -o order");
+    assert!(report.contains("; 200 are inlined or not in this program"), "{report}");
 }
 
 #[test]

@@ -118,6 +118,14 @@ impl<'a> LinkedCode<'a> {
         containing(&self.sections, address, |section| &section.range).map(|at| &self.sections[at])
     }
 
+    /// Each symbol of a function, with that function.
+    pub(crate) fn function_aliases(&self) -> Vec<(Alias<'a>, FunctionId)> {
+        let functions = self.functions.iter().zip(0..);
+        functions
+            .flat_map(|(function, id)| function.aliases.iter().map(move |&it| (it, id)))
+            .collect()
+    }
+
     pub(crate) fn section_of(&self, symbol: &Symbol) -> &Section<'a> {
         &self.sections[symbol.section]
     }
