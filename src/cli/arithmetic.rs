@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::flags::FormArgs;
-use crate::compare::{AnyProfile, Operation, combine};
-use crate::host::{Host, Result, Status, message};
+use crate::compare::{Operation, combine};
+use crate::host::{Host, Result, Status};
 
 /// Take one profile's counts from another's, stopping at zero
 #[derive(clap::Args)]
@@ -58,10 +58,7 @@ impl Operands {
     fn run(&self, host: &Host, operation: Operation) -> Result<Status> {
         let output = host.output(&self.output)?;
         let (a, b) = (host.rewritable_input(&self.a)?, host.rewritable_input(&self.b)?);
-        let (result, warnings) =
-            combine(&a.load(host)?, &b.load(host)?, operation, self.form.lossy)?;
-        message::warn_all(&warnings);
-        self.form.save(AnyProfile::Counters(result.into()), &output)?;
+        self.form.save(combine(&a.load(host)?, &b.load(host)?, operation)?, &output)?;
         Ok(Status::Success)
     }
 }

@@ -1,8 +1,8 @@
 //! The flags that several commands share.
 
 use crate::base::error::Error;
-use crate::compare::AnyProfile;
-use crate::host::{Output, Result};
+use crate::compare::{AnyProfile, Edited};
+use crate::host::{Output, Result, allow_losses, message};
 use crate::instr::format::WriteOptions;
 use crate::instr::version::{IndexedVersion, LlvmRelease};
 use crate::sample::{Discriminators, SampleForm};
@@ -59,15 +59,18 @@ impl FormArgs {
     }
 
     /// Writes an edited profile whole. A sample profile keeps its own form unless text is asked for.
-    pub(super) fn save(&self, profile: AnyProfile, output: &Output) -> Result<()> {
+    pub(super) fn save(&self, edited: Edited, output: &Output) -> Result<()> {
+        let Edited { profile, warnings, mut losses } = edited;
+        message::warn_all(&warnings);
         let mut samples = match profile {
             AnyProfile::Counters(counters) => {
+                allow_losses(&losses, self.lossy)?;
                 return output.save(&counters, &self.options()?.vtable_names(true));
             }
             AnyProfile::Samples(samples) => samples,
         };
-        if self.llvm.is_some() || self.indexed_version.is_some() || self.lossy {
-            let cause = "--llvm, --indexed-version and --lossy are not for sample profiles";
+        if self.llvm.is_some() || self.indexed_version.is_some() {
+            let cause = "--llvm and --indexed-version are not for sample profiles";
             return Err(Error::invalid_input(cause)
                 .help("`merge --sample` changes their form")
                 .into());
@@ -77,6 +80,8 @@ impl FormArgs {
             SampleForm::Gcc => SampleForm::ExtendedBinary,
             form => form,
         };
+        losses.extend(samples.storage_losses());
+        allow_losses(&losses, self.lossy)?;
         output.save_samples(&samples)
     }
 }

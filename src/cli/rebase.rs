@@ -57,9 +57,7 @@ impl Args {
             gate.check_kept(&profile, &build, &fit).in_file(&self.profile)?;
         }
         progress::stage("writing", None);
-        let (rebased, warnings) = rebase(&profile, &build, &fit)?;
-        message::warn_all(&warnings);
-        self.form.save(rebased, &output)?;
+        self.form.save(rebase(&profile, &build, &fit)?, &output)?;
         if self.json {
             stdout.write(|out| report::repair::rebase_json(&fit, &notes, out))?;
         } else if output.is_stdout() {

@@ -83,9 +83,7 @@ impl Args {
                 if self.json { report::repair::changes_json } else { report::repair::changes };
             output.write(|out| write(&changes, out))?;
         } else {
-            let (renamed, warnings) = rename::apply(profile, &changes)?;
-            message::warn_all(&warnings);
-            self.form.save(renamed, &output)?;
+            self.form.save(rename::apply(profile, &changes)?, &output)?;
         }
         Ok(Status::Success)
     }

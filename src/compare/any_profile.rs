@@ -3,15 +3,38 @@
 use super::build::Build;
 use super::diff::Diff;
 use super::fit::Fit;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, Warning};
 use crate::base::limits::Limits;
 use crate::instr::model::Profile;
 use crate::program::Program;
-use crate::sample::SampleProfile;
+use crate::sample::{AddWarnings, SampleProfile};
 
 pub(crate) enum AnyProfile {
     Counters(Box<Profile>),
     Samples(Box<SampleProfile>),
+}
+
+/// A profile that was made from another.
+pub(crate) struct Edited {
+    pub(crate) profile: AnyProfile,
+    pub(crate) warnings: Vec<Warning>,
+    /// What it lacks or distorts.
+    pub(crate) losses: Vec<Warning>,
+}
+
+impl Edited {
+    pub(crate) fn counters((profile, warnings): (Profile, Vec<Warning>)) -> Edited {
+        Edited { profile: AnyProfile::Counters(profile.into()), warnings, losses: Vec::new() }
+    }
+
+    /// `added` tells of the functions that have become one.
+    pub(crate) fn samples(profile: Box<SampleProfile>, added: &AddWarnings) -> Edited {
+        Edited {
+            warnings: Vec::from_iter(added.overflow()),
+            losses: Vec::from_iter(profile.dropped_versions(added)),
+            profile: AnyProfile::Samples(profile),
+        }
+    }
 }
 
 impl AnyProfile {

@@ -5,6 +5,7 @@
 
 use hashbrown::HashMap;
 
+use super::any_profile::Edited;
 use super::compiler::cleared;
 use super::function::{Fingerprint, Function};
 use super::matching::{self, Policy, Relation};
@@ -114,13 +115,8 @@ pub(crate) fn check_modes(a: &Profile, b: &Profile, remedy: &str) -> Result<()> 
     }
 }
 
-/// The result has no temporal traces, which are not counts. Unless `is_lossy`, it is exact.
-pub(crate) fn combine(
-    a: &Profile,
-    b: &Profile,
-    operation: Operation,
-    is_lossy: bool,
-) -> Result<(Profile, Vec<Warning>)> {
+/// The result has no temporal traces, which are not counts.
+pub(crate) fn combine(a: &Profile, b: &Profile, operation: Operation) -> Result<Edited> {
     check_modes(a, b, "build both with the same flags")?;
     let mut builder = ProfileBuilder::of_same_kind(a);
     builder.contents.flags = a.flags().without(Flags::TEMPORAL);
@@ -165,26 +161,18 @@ pub(crate) fn combine(
             inexact,
             "counters do not subtract or intersect in functions that the two ran in different ways, \
              since some counts are derived from others",
-            match is_ir {
-                true => "build for coverage, with -mllvm -enable-single-byte-coverage",
-                false => "build with -mllvm -enable-single-byte-coverage, which derives none",
-            },
+            "coverage with -mllvm -enable-single-byte-coverage derives none",
         ),
     ];
-    let (profile, mut warnings) = builder.finish();
-    for (names, cause, remedy) in losses {
-        let Some(example) = names.first() else { continue };
-        let cause = format!("{cause}: {}, such as {}", names.len(), quoted(example));
-        if !is_lossy {
-            let remedy = format!("{remedy}; --lossy goes counter by counter regardless");
-            return Err(Error::incompatible(cause).help(remedy));
-        }
-        warnings.push(Warning::new(cause));
-    }
+    let mut edited = Edited::counters(builder.finish());
+    edited.losses.extend(losses.into_iter().filter_map(|(names, cause, remedy)| {
+        let cause = format!("{cause}: {}, such as {}", names.len(), quoted(names.first()?));
+        Some(Warning::new(cause).help(remedy))
+    }));
     if !paired.contains(&true) {
-        warnings.push(Warning::new("the profiles have no function in common"));
+        edited.warnings.push(Warning::new("the profiles have no function in common"));
     }
-    Ok((profile, warnings))
+    Ok(edited)
 }
 
 /// Whether `record` was built without the test vectors or value sites that `other` has seen.

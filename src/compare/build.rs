@@ -36,6 +36,7 @@ pub(crate) struct Build {
     functions: Vec<(NameId, Fingerprint)>,
     evidence: Option<Evidence>,
     pub(super) is_ir: Option<bool>,
+    pub(super) is_single_byte: Option<bool>,
     pub(super) may_be_for_coverage: bool,
     pub(crate) vtables: NameTable,
     /// Program after program, as llvm-cov loads them.
@@ -80,7 +81,7 @@ impl Build {
         self.nameless_mappings += mapped.iter().filter(is_nameless).count();
         self.coverage.extend(mapped);
         self.may_be_for_coverage |= !self.coverage.is_empty();
-        self.is_ir = self.is_ir.max(instrumented.flags.map(|flags| flags.has(Flags::IR)));
+        self.add_flags(instrumented.flags);
         self.add_vtables(&program.vtable_names(limits)?)
     }
 
@@ -96,9 +97,8 @@ impl Build {
             self.functions.push((name, Fingerprint::of(record)));
         }
         self.add_ids(profile.contents.binary_ids.clone(), start);
-        let is_ir = profile.flags().has(Flags::IR);
-        self.may_be_for_coverage |= !is_ir;
-        self.is_ir = self.is_ir.max(Some(is_ir));
+        self.may_be_for_coverage |= !profile.flags().has(Flags::IR);
+        self.add_flags(Some(profile.flags()));
         self.add_vtables(profile.vtables())
     }
 
@@ -181,6 +181,12 @@ impl Build {
 
     fn add_vtables(&mut self, vtables: &NameTable) -> Result<()> {
         vtables.iter().try_for_each(|name| self.vtables.intern(name.bytes()).map(drop))
+    }
+
+    fn add_flags(&mut self, flags: Option<Flags>) {
+        let has = |flag| flags.map(|flags| flags.has(flag));
+        self.is_ir = self.is_ir.max(has(Flags::IR));
+        self.is_single_byte = self.is_single_byte.max(has(Flags::SINGLE_BYTE));
     }
 
     fn add_compiler(&mut self, compiler: Option<Compiler>) {

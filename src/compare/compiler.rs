@@ -58,7 +58,7 @@ pub(crate) struct Dialect {
     /// Whether llvm-cov finds functions in the profile that clang would miss.
     pub(crate) is_for_coverage_only: bool,
     /// Whether just one side has hashes with top bits, so that they are compared without them.
-    pub(super) ignores_top_bits: bool,
+    pub(crate) ignores_top_bits: bool,
     lookup: Lookup,
 }
 
@@ -87,8 +87,7 @@ impl Dialect {
         });
         let mut dialect = Dialect::default();
         if let Some((version, compiler)) = version.zip(compiler) {
-            // llvm-cov may well be newer than the compiler.
-            if version > compiler.newest_version() && !has_mapping {
+            if version > compiler.newest_version() {
                 dialect.refusal = Some((version, compiler.newest_version()));
             } else if version > compiler.versions[0] {
                 dialect.may_be_refused = Some(version);

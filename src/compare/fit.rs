@@ -290,10 +290,15 @@ fn check_kinds(profile: &Profile, build: &Build) -> Result<()> {
         false => "front-end instrumentation (-fprofile-instr-generate, or coverage)",
     };
     let is_ir = profile.flags().has(Flags::IR);
-    if build.is_ir != Some(!is_ir) {
+    let is_single_byte = profile.flags().has(Flags::SINGLE_BYTE);
+    let cause = if build.is_ir == Some(!is_ir) {
+        format!("the profile has {}, but the build {}", kind(is_ir), kind(!is_ir))
+    } else if !is_ir && build.is_single_byte == Some(!is_single_byte) {
+        // The hashes are equal, but the counters stand for other regions.
+        "of the profile and the build, just one has single-byte coverage".into()
+    } else {
         return Ok(());
-    }
-    let cause = format!("the profile has {}, but the build {}", kind(is_ir), kind(!is_ir));
+    };
     Err(Error::incompatible(cause)
         .help("use a build with the flags that the profile was trained with"))
 }

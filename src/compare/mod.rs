@@ -12,7 +12,7 @@ pub(crate) mod matching;
 pub(crate) mod overlap;
 pub(crate) mod sample_overlap;
 
-pub(crate) use any_profile::AnyProfile;
+pub(crate) use any_profile::{AnyProfile, Edited};
 pub(crate) use arithmetic::{Operation, check_modes, combine};
 pub(crate) use build::{Build, Evidence};
 pub(crate) use cause::{Absence, Cause, Fate};

@@ -21,7 +21,7 @@ impl Gate {
         let all = self.checked_counts(profile, build, fit)?;
         if let Some(cause) = refusal(build, fit) {
             return Err(Error::incompatible(cause).help(match fit.dialect.refusal {
-                Some(_) => "write it for that compiler with `merge --llvm N`; if another compiler is to use it, give check --llvm N",
+                Some(_) => "write it for that compiler with `merge --llvm N`; if a newer compiler or llvm-cov is to use it, give check --llvm N",
                 None => "link again, with each object's __llvm_prf_names section",
             }));
         }

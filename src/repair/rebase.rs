@@ -4,10 +4,10 @@ use hashbrown::HashMap;
 
 use crate::base::error::{Error, Result, Warning};
 use crate::compare::matching::{Group, Relation};
-use crate::compare::{AnyProfile, Build, Cause, Evidence, Fate, Fit, Function};
+use crate::compare::{AnyProfile, Build, Cause, Edited, Evidence, Fate, Fit, Function};
 use crate::instr::edit::{Draft, Successors};
 use crate::instr::merge::ProfileBuilder;
-use crate::instr::model::{Profile, Record};
+use crate::instr::model::{Origin, Profile, Record};
 use crate::names::Guid;
 use crate::names::naming::split_name;
 
@@ -41,21 +41,15 @@ pub(crate) fn check_any(fit: &Fit<'_>) -> Result<()> {
 }
 
 /// `fit` is that of `profile` to `build`.
-pub(crate) fn rebase(
-    profile: &AnyProfile,
-    build: &Build,
-    fit: &Fit<'_>,
-) -> Result<(AnyProfile, Vec<Warning>)> {
+pub(crate) fn rebase(profile: &AnyProfile, build: &Build, fit: &Fit<'_>) -> Result<Edited> {
     match profile {
         AnyProfile::Counters(counters) => {
-            let (rebased, warnings) = rebase_records(counters, build, fit)?;
-            Ok((AnyProfile::Counters(rebased.into()), warnings))
+            rebase_records(counters, build, fit).map(Edited::counters)
         }
         AnyProfile::Samples(samples) => {
             let (mut rebased, changes) = (samples.clone(), sample_changes(fit));
             let added = rebased.rename(|name| changes.get(&name.guid).map(|new| new.to_vec()))?;
-            let warnings = rebased.describe(&added);
-            Ok((AnyProfile::Samples(rebased), warnings))
+            Ok(Edited::samples(rebased, &added))
         }
     }
 }
@@ -72,6 +66,9 @@ fn rebase_records(
     builder.contents.binary_ids.clear();
     if let Some(compiler) = &build.compiler {
         builder.contents.origins = [compiler.origin].into();
+    } else if fit.dialect.ignores_top_bits {
+        // The hashes become the build's, of which the profile's version says nothing.
+        builder.contents.origins = [Origin::Text].into();
     }
     let mut successors = function_successors(fit);
     follow_vtables(profile, build, fit, &mut successors, &mut builder)?;

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use regex::bytes::Regex;
 
 use crate::base::error::{Error, Result, Warning, quoted};
-use crate::compare::{AnyProfile, Build};
+use crate::compare::{AnyProfile, Build, Edited};
 pub(crate) use crate::instr::edit::{Draft, Successors};
 use crate::instr::merge::ProfileBuilder;
 use crate::instr::model::{Profile, ValueKind};
@@ -127,17 +127,13 @@ fn new_name<'a>(changes: &'a [Change], old: &[u8]) -> Option<&'a [u8]> {
 }
 
 /// Makes the `changes` that `plan` gave.
-pub(crate) fn apply(profile: AnyProfile, changes: &[Change]) -> Result<(AnyProfile, Vec<Warning>)> {
+pub(crate) fn apply(profile: AnyProfile, changes: &[Change]) -> Result<Edited> {
     match profile {
-        AnyProfile::Counters(counters) => {
-            let (renamed, warnings) = rename_records(&counters, changes)?;
-            Ok((AnyProfile::Counters(renamed.into()), warnings))
-        }
+        AnyProfile::Counters(counters) => rename_records(&counters, changes).map(Edited::counters),
         AnyProfile::Samples(mut samples) => {
             let added =
                 samples.rename(|name| new_name(changes, &name.spelling()).map(Vec::from))?;
-            let warnings = samples.describe(&added);
-            Ok((AnyProfile::Samples(samples), warnings))
+            Ok(Edited::samples(samples, &added))
         }
     }
 }

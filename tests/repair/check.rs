@@ -149,6 +149,8 @@ fn what_cannot_be_compared_is_refused() {
     let scratch = pair("f 1 1", "");
     scratch.write("front-end", "f\n1\n1\n1\n");
     scratch.ours("check old front-end").fails(&["profile has IR", "build front-end"]);
+    scratch.write("bytes", ":single_byte_coverage\nf\n1\n1\n1\n");
+    scratch.ours("check bytes front-end").fails(&["single-byte"]);
     scratch.ours("check old new").fails(&["new: this file names no functions"]);
     scratch.ours("check new old").fails(&["new: the profile has no functions"]);
     let binary = testdata("llvm-22/correlate-binary.elf");

@@ -86,6 +86,17 @@ fn rust_hashes_are_followed_but_never_guessed() {
 }
 
 #[test]
+fn an_edit_that_loses_samples_takes_a_flag() {
+    let scratch = Scratch::new();
+    scratch.write("two", "f:9:1\n 1: 9\n !CFGChecksum: 1\ng:5:1\n 1: 5\n !CFGChecksum: 2\n");
+    scratch.ours("rename two --regex g=f -o out").fails(&["checksums", "--lossy"]);
+    scratch.ours("rename two --regex g=f --lossy -o out").warns(&["checksums"]);
+    assert!(text(&scratch, "out").starts_with("f:9:1"));
+    scratch.ours("merge --sample --use-md5 two -o hashed").ok();
+    scratch.ours("rename hashed --regex a=b --text -o out").fails(&["GUIDs", "--lossy"]);
+}
+
+#[test]
 fn an_md5_profile_stays_one_until_it_has_all_names() {
     let scratch = pair("", "run 1 0\nHELPER 1 0");
     scratch.write("named", PROFILE);
