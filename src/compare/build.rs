@@ -56,9 +56,18 @@ impl Build {
         let raw = program.gather(|image| Ok(Vec::from_iter(image.version_word()?)))?;
         let raw = raw.iter().map(|(spec, _)| spec.version).min();
         let compiler = Compiler::of(raw, &program.compiler_releases());
-        // A Cargo test binary without tests has a mapping and no counters.
-        let is_instrumented = !instrumented.functions.is_empty()
-            || program.images().iter().any(|image| image.has(Part::CoverageMap));
+        let ids = program.gather(|image| Ok(Vec::from_iter(image.build_id()?)))?;
+        // A Cargo test binary without tests has a mapping and no counters. A file of debug
+        // information may have a mapping too, but of counters whose records it lacks.
+        let has_only_mapping = |image: &Image<'_>| {
+            image.has(Part::CoverageMap) && image.sections(Part::Counters).all(|it| it.size == 0)
+        };
+        let is_instrumented =
+            !instrumented.functions.is_empty() || program.images().iter().any(has_only_mapping);
+        if !is_instrumented && !ids.is_empty() && self.programs.iter().any(|known| known.0 == ids) {
+            // The debug information of a program that is here already.
+            return Ok(());
+        }
         if !is_instrumented {
             let known = self.functions.len();
             self.add_symbols(program, limits, canonical_name)?;
@@ -75,7 +84,6 @@ impl Build {
             self.functions
                 .push((self.names.intern_hashed(name.bytes(), name.guid())?, fingerprint));
         }
-        let ids = program.gather(|image| Ok(Vec::from_iter(image.build_id()?)))?;
         self.add_ids(ids, start);
         let is_nameless = |it: &&CoverageFunction| instrumented.names.first_with(it.guid).is_none();
         self.nameless_mappings += mapped.iter().filter(is_nameless).count();

@@ -244,6 +244,11 @@ struct Found<'a> {
     bytes: &'a [u8],
 }
 
+/// A dSYM lists the program's sections without their contents, at offset 0.
+fn is_stored<'a>(section: &impl ObjectSection<'a>) -> bool {
+    section.file_range().is_none_or(|(offset, _)| offset != 0)
+}
+
 fn find_sections<'a>(file: &File<'a>) -> Result<Vec<Found<'a>>> {
     if file.format() == BinaryFormat::Xcoff {
         return csects(file);
@@ -261,7 +266,7 @@ fn find_sections<'a>(file: &File<'a>) -> Result<Vec<Found<'a>>> {
             name => name,
         };
         if let Some(part) = Part::named(name) {
-            let bytes = section.data().map_err(damaged)?;
+            let bytes = if is_stored(&section) { section.data().map_err(damaged)? } else { &[] };
             let (offset, _) = section.file_range().unwrap_or_default();
             found.push(Found {
                 part,
@@ -277,7 +282,7 @@ fn find_sections<'a>(file: &File<'a>) -> Result<Vec<Found<'a>>> {
 
 /// Where in its image `section` has the `size` bytes at `address`, if it has them.
 fn file_offset<'a>(section: &impl ObjectSection<'a>, address: u64, size: u64) -> Option<u64> {
-    let (start, stored) = section.file_range()?;
+    let (start, stored) = section.file_range().filter(|_| is_stored(section))?;
     let distance = address.checked_sub(section.address())?;
     start.checked_add(distance).filter(|_| distance.saturating_add(size) <= stored)
 }

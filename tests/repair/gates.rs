@@ -138,3 +138,24 @@ fn a_placeholder_costs_nothing_if_another_program_has_the_function() {
         assert_eq!(report["coverage_mismatches"][0]["left_out"], is_left_out);
     }
 }
+
+#[test]
+#[ignore = "needs clang-22, lld-22 and llvm-22"]
+fn the_debug_information_of_an_instrumented_program_gives_its_names() {
+    let scratch = Scratch::new();
+    scratch.write("app.c", "int main(void) { return 0; }");
+    for flags in ["-fprofile-generate", "-fprofile-instr-generate -fcoverage-mapping"] {
+        scratch.clang(&format!("{flags} -g -Wl,--build-id app.c -o elf")).ok();
+        scratch.train("elf", "profile");
+        scratch.words("llvm-objcopy-22", "--only-keep-debug elf elf.debug").ok();
+        scratch.clang(&format!("{flags} -g --target=arm64-apple-macos13 -c app.c")).ok();
+        let link = "-arch arm64 -platform_version macos 13 13 -undefined dynamic_lookup";
+        scratch.words("ld64.lld-22", &format!("{link} app.o -o mac")).ok();
+        scratch.words("dsymutil-22", "mac").ok();
+        for (program, debug) in [("elf", "elf.debug"), ("mac", "mac.dSYM")] {
+            let report = scratch.json(&format!("check profile {debug}"));
+            assert!(report["fit"] == 1.0 && report["hashes_checked"] == false);
+            scratch.ours(&format!("check profile {program} {debug} --min-fit 100")).ok();
+        }
+    }
+}
