@@ -89,13 +89,13 @@ fn programs_are_matched_by_build_id_beside_ordinary_inputs() {
         "llvm-22/correlate-binary",
         "llvm-22/ir",
     ];
-    // Further runs of a program take the merge's fast path.
+    // Further runs of a program take the merge's fast path. Mixing their modes takes --lossy.
     let inputs = |suffix| cases.map(|case| format!("{case}.{suffix} ")).concat().repeat(4);
     let programs = "--debug-info llvm-22/correlate-debug.elf --binary-file llvm-22/correlate-binary.elf \
                     --debug-info llvm-19/correlate-debug.elf";
     assert_eq!(
-        merge(&scratch, &format!("{programs} {}", inputs("profraw"))).ok(),
-        merge(&scratch, &inputs("profdata")).ok()
+        merge(&scratch, &format!("--lossy {programs} {}", inputs("profraw"))).ok(),
+        merge(&scratch, &format!("--lossy {}", inputs("profdata"))).ok()
     );
     merge(&scratch, "--debug-info llvm-19/correlate-debug.elf llvm-22/correlate-debug.profraw")
         .fails(&["has build id", "but llvm-19/correlate-debug.elf has build id", "--debug-info"]);

@@ -44,10 +44,28 @@ impl Limits {
         self.max_inflated_bytes.unwrap_or(0)
     }
 
-    pub(crate) fn check_inflation(&self, compressed: u64, inflated: u64) -> Result<()> {
+    /// For one file, whose compressed parts all count together.
+    pub(crate) fn allowance(&self) -> Allowance {
+        Allowance { max_inflated_bytes: self.max_inflated_bytes, compressed: 0, inflated: 0 }
+    }
+}
+
+/// How far the compressed data of one file has expanded so far.
+pub(crate) struct Allowance {
+    max_inflated_bytes: Option<u64>,
+    compressed: u64,
+    inflated: u64,
+}
+
+impl Allowance {
+    /// Call this before inflating.
+    pub(crate) fn spend(&mut self, compressed: u64, inflated: u64) -> Result<()> {
+        let (compressed, inflated) =
+            (self.compressed + compressed, self.inflated.saturating_add(inflated));
         let by_ratio = compressed.saturating_mul(MAX_RATIO).saturating_add(16 << 20);
         let limit = self.max_inflated_bytes.unwrap_or(by_ratio.min(2 << 30));
         if inflated <= limit {
+            (self.compressed, self.inflated) = (compressed, inflated);
             return Ok(());
         }
         Err(Error::too_large(format!(

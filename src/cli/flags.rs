@@ -2,7 +2,7 @@
 
 use crate::base::error::Error;
 use crate::compare::{AnyProfile, Edited};
-use crate::host::{Output, Result, allow_losses, message};
+use crate::host::{Output, Result, allow_losses, message, toolchain};
 use crate::instr::format::WriteOptions;
 use crate::instr::version::{IndexedVersion, LlvmRelease};
 use crate::sample::{Discriminators, SampleForm};
@@ -42,18 +42,24 @@ fn version(text: &str) -> Result<IndexedVersion, Error> {
     IndexedVersion::new(number(text)?)
 }
 
+pub(super) fn release_from_environment() -> Result<Option<LlvmRelease>, Error> {
+    const VARIABLE: &str = "PGOKIT_LLVM";
+    let value = std::env::var_os(VARIABLE).filter(|value| !value.is_empty());
+    value
+        .map(|value| release(&value.to_string_lossy()).map_err(|error| error.within(VARIABLE)))
+        .transpose()
+}
+
 impl FormArgs {
     pub(super) fn options(&self) -> Result<WriteOptions> {
-        const VARIABLE: &str = "PGOKIT_LLVM";
-        let variable = std::env::var_os(VARIABLE).filter(|value| !value.is_empty());
-        let options = match (self.indexed_version, self.llvm, variable) {
+        let options = match (self.indexed_version, self.llvm) {
             _ if self.text => WriteOptions::text(),
-            (Some(version), ..) => WriteOptions::indexed_version(version),
-            (_, Some(release), _) => WriteOptions::for_llvm(release),
-            (.., Some(value)) => WriteOptions::for_llvm(
-                release(&value.to_string_lossy()).map_err(|error| error.within(VARIABLE))?,
-            ),
-            (None, None, None) => WriteOptions::indexed(),
+            (Some(version), _) => WriteOptions::indexed_version(version),
+            (_, Some(release)) => WriteOptions::for_llvm(release),
+            (None, None) => match release_from_environment()? {
+                Some(release) => WriteOptions::for_llvm(release),
+                None => WriteOptions::indexed().asking(toolchain::installed_release),
+            },
         };
         Ok(options.lossy(self.lossy))
     }

@@ -315,7 +315,7 @@ impl Args {
             return Err(Error::invalid_input("--gcc is no form of instrumentation profile").into());
         }
         let options = match instr.write_prev_version {
-            true => WriteOptions::indexed_version(IndexedVersion::PREVIOUS).lossy(true),
+            true => WriteOptions::indexed_version(IndexedVersion::PREVIOUS).lossy(self.form.lossy),
             false => self.form.options()?,
         };
         Ok(InstrSettings {
@@ -331,7 +331,8 @@ impl Args {
             },
             correlation,
             renames: read_remapping(host, self.remapping_file.as_deref())?,
-            options: options.sparse(instr.sparse).vtable_names(instr.keep_vtable_symbols),
+            options: if instr.keep_vtable_symbols { options.vtable_names(true) } else { options }
+                .sparse(instr.sparse),
             filter: self.filter()?,
         })
     }

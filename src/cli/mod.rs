@@ -18,11 +18,15 @@ mod show;
 mod verify;
 mod watch;
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::host::{Host, Result, Status, message, progress, threads};
+use crate::instr::version::LlvmRelease;
 
 /// Merge, inspect and repair LLVM's PGO and coverage profiles
 #[derive(Parser)]
@@ -84,10 +88,24 @@ impl Cli {
     }
 }
 
+/// Whether the program was started under the name of LLVM's tool.
+fn stands_in(arguments: &[OsString]) -> bool {
+    let name = arguments.first().and_then(|program| Path::new(program).file_name());
+    name.is_some_and(|name| name.to_string_lossy().contains("llvm-profdata"))
+}
+
 fn run() -> Result<Status> {
     let host = Host::default();
-    match Cli::try_parse_from(argv::normalize(&host, std::env::args_os(), Cli::command())?) {
+    let arguments = argv::normalize(&host, std::env::args_os(), Cli::command())?;
+    match Cli::try_parse_from(&arguments) {
         Ok(cli) => progress::during(|| cli.run(host)),
+        Err(usage) if usage.kind() == ErrorKind::DisplayVersion && stands_in(&arguments) => {
+            // Build scripts search for these words, and compare the number with their compiler's.
+            let release = flags::release_from_environment()?.unwrap_or(LlvmRelease::IMITATED);
+            host.stdout()?
+                .write(|out| write!(out, "LLVM version {release}.0.0, as imitated by {usage}"))?;
+            Ok(Status::Success)
+        }
         Err(usage) => {
             message::unless_pipe_closed(usage.print().map_err(Into::into))?;
             // clap would exit with 2, but llvm-profdata has 1 for every failure.

@@ -1,5 +1,6 @@
 //! Instrumentation profiles.
 
+use std::collections::BTreeSet;
 use std::io::Cursor;
 use std::num::NonZeroU64;
 
@@ -37,7 +38,7 @@ pub fn indexed(bytes: &[u8]) {
     let skimmed =
         skim(Cursor::new(bytes), &limits(), |_, records, _| ((), (0..records.len()).collect()));
     if let Some((skimmed, _)) = skimmed {
-        assert_same_records(&skimmed, &format::read(bytes, &limits()).unwrap(), |_, entry| entry);
+        assert_same_records(&skimmed, &format::read(bytes, &limits()).unwrap());
     }
     shards(bytes);
     if let Ok(profile) = format::read(bytes, &limits()) {
@@ -57,7 +58,7 @@ fn shards(bytes: &[u8]) {
     let Some((sliced, warnings)) = merger.sum_shards(&inputs, |_| || {}) else { return };
     inputs.iter().for_each(|(bytes, weight)| merger.add(bytes, *weight).unwrap());
     let plain = merger.finish();
-    assert_same_records(&sliced.sorted(), &plain.0, |_, entry| entry);
+    assert_same_records(&sliced.sorted(), &plain.0);
     assert_eq!(warnings, plain.1);
 }
 
@@ -72,23 +73,28 @@ pub fn instr_round_trip(bytes: &[u8]) {
     let versions = Vec::from_iter(IndexedVersion::writable());
     let version = versions[bytes.len() % versions.len()];
     for options in [WriteOptions::indexed(), WriteOptions::indexed_version(version)] {
-        let Some(written) = write(&profile, options) else { continue };
+        let Some(written) = write(&profile, options.clone()) else { continue };
         verify(&written, &format::read(&written, &Default::default()).unwrap()).unwrap();
         let read = Profile::parse(&written).unwrap();
-        assert_same_records(&read, &profile, |_, entry| entry);
+        let keys = |profile: &Profile| {
+            Vec::from_iter(profile.records().map(|it| (it.name().guid(), it.function_hash())))
+        };
+        if format::Plan::new(&profile, &options).unwrap().conversion().is_some()
+            && keys(&read) != keys(&profile)
+        {
+            // A conversion changes names or hashes, and no counter's size.
+            let sizes = |profile: &Profile| {
+                BTreeSet::from_iter(profile.records().map(|it| it.counters().len()))
+            };
+            assert_eq!(sizes(&read), sizes(&profile));
+            continue;
+        }
+        assert_same_records(&read, &profile);
         assert_eq!(read.contents.traces, profile.contents.traces);
         assert!(read.vtables().iter().eq(profile.vtables().iter()));
     }
     if let Some(written) = write(&profile, WriteOptions::text()) {
-        // Text has names for targets, so it keeps only the counts of those that have none.
-        let has_name = |guid: u64| {
-            let guid = Guid::from(guid);
-            profile.lookup(guid).next().is_some() || profile.vtables().lookup(guid).next().is_some()
-        };
-        assert_same_records(&Profile::parse(&written).unwrap(), &profile, |kind, entry| {
-            let is_kept = !kind.holds_guids() || has_name(entry.value);
-            ValueCount { value: if is_kept { entry.value } else { 0 }, ..entry }
-        });
+        assert_same_records(&Profile::parse(&written).unwrap(), &profile);
     }
 }
 
@@ -115,7 +121,7 @@ fn merge(inputs: &[&[u8]]) {
             drop(damaged.salvage(input, bytes, weight));
         }
     }
-    assert_same_records(&fast.finish().0, &plain.finish().0, |_, entry| entry);
+    assert_same_records(&fast.finish().0, &plain.finish().0);
     if let Some(written) = write(&damaged.finish().0, WriteOptions::indexed()) {
         Profile::parse(&written).unwrap();
     }
@@ -129,19 +135,11 @@ fn write(profile: &Profile, options: WriteOptions) -> Option<Vec<u8>> {
     refusal.is_none().then_some(written)
 }
 
-/// `kept` is what is to be left of an entry of a value site. Entries may come in any order.
-fn assert_same_records(
-    actual: &Profile,
-    expected: &Profile,
-    kept: impl Fn(ValueKind, ValueCount) -> ValueCount,
-) {
-    fn sites(
-        record: Record<'_>,
-        kind: ValueKind,
-        kept: impl Fn(ValueCount) -> ValueCount,
-    ) -> Vec<Vec<ValueCount>> {
+/// A value site's entries may come in any order.
+fn assert_same_records(actual: &Profile, expected: &Profile) {
+    fn sites(record: Record<'_>, kind: ValueKind) -> Vec<Vec<ValueCount>> {
         let sorted = |site: &[ValueCount]| {
-            let mut entries = Vec::from_iter(site.iter().copied().map(&kept));
+            let mut entries = Vec::from_iter(site.iter().copied());
             entries.sort_unstable_by_key(|entry| (entry.count, entry.value));
             entries
         };
@@ -152,8 +150,8 @@ fn assert_same_records(
         assert_eq!((a.name(), a.function_hash()), (b.name(), b.function_hash()));
         assert_eq!((a.counters(), a.bitmap()), (b.counters(), b.bitmap()), "{b:?}");
         for kind in ValueKind::ALL {
-            let expected = sites(b, kind, |entry| kept(kind, entry));
-            assert_eq!(sites(a, kind, |entry| entry), expected, "{kind:?} of {b:?}");
+            let expected = sites(b, kind);
+            assert_eq!(sites(a, kind), expected, "{kind:?} of {b:?}");
         }
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod os;
 mod output;
 pub(crate) mod progress;
 pub(crate) mod threads;
+pub(crate) mod toolchain;
 
 use std::fs::Metadata;
 use std::path::Path;

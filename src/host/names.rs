@@ -103,10 +103,11 @@ fn add_program(
     limits: &Limits,
 ) -> Result<()> {
     let program = Program::parse(file)?;
-    program.packed_names().try_for_each(|packed| names.add_functions(packed, limits))?;
+    let allowance = &mut limits.allowance();
+    program.packed_names().try_for_each(|packed| names.add_functions(packed, allowance))?;
     program
         .packed_vtable_names()
-        .try_for_each(|packed| names.vtables.named.extend_from_packed(packed, limits))?;
+        .try_for_each(|packed| names.vtables.named.extend_from_packed(packed, allowance))?;
     if names.functions.named.is_empty() {
         names.functions.named = program.instrumented(limits)?.names;
     }
@@ -128,9 +129,10 @@ fn add_profile(names: &mut Inventory, path: &Path, bytes: &[u8], limits: &Limits
             message::help("`pgokit rename --names-from BINARY` gives them their names back");
         }
     } else if Form::of(bytes)? == Form::Raw {
+        let allowance = &mut limits.allowance();
         for [functions, vtables] in raw::name_sections(bytes)? {
-            names.add_functions(functions, limits)?;
-            names.vtables.named.extend_from_packed(vtables, limits)?;
+            names.add_functions(functions, allowance)?;
+            names.vtables.named.extend_from_packed(vtables, allowance)?;
         }
     } else {
         let Profile { names: all, mut contents, .. } = format::read(bytes, limits)?;

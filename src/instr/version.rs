@@ -61,7 +61,16 @@ pub(super) const MODES: [(Flags, LlvmRelease, &str); 4] = [
 /// The first release whose text form has a line for `Flags::SINGLE_BYTE`. Earlier ones refuse it.
 pub(super) const SINGLE_BYTE_IN_TEXT: LlvmRelease = LlvmRelease(18);
 
+/// The first release whose IR profiles name a local function `file;name`, and not `file:name`.
+pub(super) const SEMICOLON_IN_NAMES: LlvmRelease = LlvmRelease(18);
+
+/// No IR profile of an earlier release applies under this one, nor the other way round.
+pub(super) const NEW_IR_HASHES: LlvmRelease = LlvmRelease(12);
+
 impl LlvmRelease {
+    /// The release whose command lines the program takes.
+    pub(crate) const IMITATED: LlvmRelease = LlvmRelease(22);
+
     /// # Errors
     /// If pgokit cannot write for that release.
     pub fn new(major: u32) -> Result<LlvmRelease, Error> {
@@ -83,6 +92,9 @@ impl IndexedVersion {
     pub(crate) const PREVIOUS: IndexedVersion = IndexedVersion(11);
     /// For data that says nothing of its compiler: the oldest that holds all that CPU code gives.
     pub(super) const DEFAULT: IndexedVersion = IndexedVersion(12);
+    pub(super) const OLDEST_WRITABLE: IndexedVersion = IndexedVersion(OLDEST.2);
+    /// Laid out as version 5 is. It is written only for front-end data of its own `HashGroup`.
+    pub(super) const OLDEST_WITH_SUMMARY: IndexedVersion = IndexedVersion(4);
 
     /// # Errors
     /// If pgokit cannot write that version.
@@ -98,6 +110,11 @@ impl IndexedVersion {
     /// Oldest first.
     pub(crate) fn writable() -> impl Iterator<Item = IndexedVersion> {
         (OLDEST.2..=NEWEST.2).map(IndexedVersion)
+    }
+
+    /// This version and each older one that the writer can lay out, newest first.
+    pub(super) fn and_older(self) -> impl Iterator<Item = IndexedVersion> {
+        (IndexedVersion::OLDEST_WITH_SUMMARY.0..=self.0).rev().map(IndexedVersion)
     }
 
     pub(super) fn spec(self) -> &'static IndexedSpec {
@@ -364,8 +381,6 @@ pub(crate) struct Flags(u64);
 
 impl Flags {
     pub(crate) const NONE: Flags = Flags(0);
-    /// A text profile said `:fe`. No version word has this bit.
-    pub(crate) const DECLARED_FRONT_END: Flags = Flags(1);
     pub(crate) const LOOP_ENTRIES: Flags = Flags(1 << 55);
     pub(crate) const IR: Flags = Flags(1 << 56);
     pub(crate) const CONTEXT_SENSITIVE: Flags = Flags(1 << 57);
@@ -386,7 +401,7 @@ impl Flags {
     }
 
     pub(crate) fn word(self, version: u32) -> u64 {
-        self.0 & Flags::KNOWN | u64::from(version)
+        self.0 | u64::from(version)
     }
 
     /// Whether any of `flags` is set.

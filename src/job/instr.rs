@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::failures::{Attendance, FailureMode};
 use super::rules::Filter;
 use crate::base::error::{Error, ErrorKind, Warning};
+use crate::base::limits::Limits;
 use crate::host::{
     Correlation, Host, InFile, Input, Output, Result, explain, message, os, progress,
 };
-use crate::instr::format::{Salvage, WriteOptions};
+use crate::instr::format::{self, Salvage, WriteOptions};
 use crate::instr::merge::{Merger, Settings, Source, TraceLimits};
 use crate::instr::model::Profile;
 use crate::sample::{SampleProfile, Supplement};
@@ -30,6 +31,7 @@ pub(crate) struct InstrSettings {
 
 pub(crate) struct Job<'a> {
     settings: &'a InstrSettings,
+    limits: Limits,
     merger: Merger,
     /// The result, if the inputs were summed by slices and not by `merger`.
     sum_of_shards: Option<(Profile, Vec<Warning>)>,
@@ -51,6 +53,7 @@ impl<'a> Job<'a> {
             traces: *traces,
             correlator,
             is_single_input,
+            is_lossy: settings.is_lossy,
         });
         settings.renames.iter().try_for_each(|(old, new)| merger.rename(old, new))?;
         correlation.names.iter().try_for_each(|name| merger.lend_name(name.bytes()))?;
@@ -59,7 +62,14 @@ impl<'a> Job<'a> {
             FailureMode::Any if *is_salvaging => FailureMode::All,
             mode => mode,
         });
-        Ok(Job { settings, merger, sum_of_shards: None, paths: Vec::new(), attendance })
+        Ok(Job {
+            settings,
+            limits: host.limits.clone(),
+            merger,
+            sum_of_shards: None,
+            paths: Vec::new(),
+            attendance,
+        })
     }
 
     /// Adds up `inputs`, which are all that the merge has. Fails if too many are bad.
@@ -98,16 +108,8 @@ impl<'a> Job<'a> {
         self.attendance.accept(inputs.len() - failures.len());
 
         let mut bytes = Vec::new();
-        let is_salvaging = self.settings.is_salvaging;
-        let is_salvageable = |error: &Error| {
-            let is_damage = matches!(
-                error.kind(),
-                ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::LimitExceeded
-            );
-            is_salvaging && is_damage
-        };
-        for (at, _) in failures.iter().filter(|(_, error)| is_salvageable(error)) {
-            if inputs[*at].read_into(&mut bytes).is_ok() {
+        for (at, error) in failures.iter().filter(|_| self.settings.is_salvaging) {
+            if is_damage(error) && inputs[*at].read_into(&mut bytes).is_ok() {
                 self.merger.lend_names_of(&bytes);
             }
         }
@@ -115,7 +117,7 @@ impl<'a> Job<'a> {
         for (at, error) in failures {
             let input = &inputs[at];
             let is_read = input.read_into(&mut bytes).is_ok();
-            let was_salvageable = is_read && is_salvageable(&error);
+            let was_salvageable = is_read && self.is_salvageable(&error, &bytes);
             let error = if is_read { explain(error, &bytes) } else { error };
             if was_salvageable && error.kind() != ErrorKind::InvalidInput {
                 match self.merger.salvage(first + at, &bytes, input.weight) {
@@ -138,6 +140,15 @@ impl<'a> Job<'a> {
             rejected.push(at);
         }
         rejected
+    }
+
+    /// As in llvm-profdata, `--failure-mode=warn` keeps a file whose only fault is a wild counter.
+    fn is_salvageable(&self, error: &Error, bytes: &[u8]) -> bool {
+        let InstrSettings { is_salvaging, failure_mode, .. } = *self.settings;
+        let has_only_wild_counters =
+            || format::read_uncorrelated(bytes, &self.limits, true).is_ok();
+        is_damage(error)
+            && (is_salvaging || failure_mode == FailureMode::Warn && has_only_wild_counters())
     }
 
     /// Writes the sum so far. Warnings wait for the end.
@@ -174,7 +185,7 @@ impl<'a> Job<'a> {
             && !is_lossy
             && output.earlier_profile().is_some_and(|earlier| earlier.records().len() > 0)
         {
-            let error = Error::invalid_input("no input gave any function, and the output has some");
+            let error = Error::invalid_input("the result has no function, and the output has some");
             return Err(error.help("remove the output first, or pass --lossy to empty it"))
                 .in_file(&output.path);
         }
@@ -195,6 +206,10 @@ pub(crate) fn supplement(profile: &mut Profile, sampled: &SampleProfile, supplem
     }
     let all = profile.records().len();
     message::note(format_args!("{} of {all} records are warmed up", outcome.adjusted));
+}
+
+fn is_damage(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Truncated | ErrorKind::Malformed | ErrorKind::LimitExceeded)
 }
 
 fn apply(filter: Option<&Filter>, profile: &mut Profile) {

@@ -4,7 +4,7 @@ use super::NameTable;
 use super::table::{NameBlock, SEPARATOR};
 use crate::base::bytes::{Cursor, put_uleb128};
 use crate::base::error::{Error, Result};
-use crate::base::limits::{Limits, with_room};
+use crate::base::limits::{Allowance, Limits, with_room};
 use crate::base::{parallel, zlib};
 
 /// How [`NameTable::encode`] stores the names.
@@ -50,18 +50,17 @@ impl Chunk<'_> {
 }
 
 /// Finds the chunks of a table and checks their lengths, without inflating any.
-pub(crate) fn chunks<'a>(table: Cursor<'a>, limits: &Limits) -> Result<Vec<Chunk<'a>>> {
+pub(crate) fn chunks<'a>(table: Cursor<'a>, allowance: &mut Allowance) -> Result<Vec<Chunk<'a>>> {
     let mut chunks = Vec::new();
-    find_chunks(table, limits, &mut chunks).map(|()| chunks)
+    find_chunks(table, allowance, &mut chunks).map(|()| chunks)
 }
 
 /// Like `chunks`, but on an error `chunks` holds those before it.
 pub(crate) fn find_chunks<'a>(
     mut table: Cursor<'a>,
-    limits: &Limits,
+    allowance: &mut Allowance,
     chunks: &mut Vec<Chunk<'a>>,
 ) -> Result<()> {
-    let (mut compressed, mut inflated) = (0, 0u64);
     loop {
         // Linkers pad between object files, and PE files at both ends too.
         table.skip_zeros();
@@ -78,9 +77,7 @@ pub(crate) fn find_chunks<'a>(
         };
         let payload = table.take(stored_size, "a name chunk")?;
         if compression == Compression::Zlib {
-            compressed += compressed_size;
-            inflated = inflated.saturating_add(plain_size);
-            limits.check_inflation(compressed, inflated).map_err(|error| error.at(offset))?;
+            allowance.spend(compressed_size, plain_size).map_err(|error| error.at(offset))?;
         }
         let packed = &start.rest()[..table.offset() - offset];
         chunks.push(Chunk { offset, packed, plain_size, compression, payload });
@@ -99,12 +96,16 @@ impl NameTable {
     /// Like [`decode`](NameTable::decode), under other limits.
     pub fn decode_with(section: &[u8], limits: &Limits) -> Result<NameTable, Error> {
         let mut table = NameTable::default();
-        table.extend_from_packed(Cursor::new(section), limits)?;
+        table.extend_from_packed(Cursor::new(section), &mut limits.allowance())?;
         Ok(table)
     }
 
-    pub(crate) fn extend_from_packed(&mut self, packed: Cursor<'_>, limits: &Limits) -> Result<()> {
-        parallel::map(chunks(packed, limits)?, |chunk| chunk.decode())
+    pub(crate) fn extend_from_packed(
+        &mut self,
+        packed: Cursor<'_>,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
+        parallel::map(chunks(packed, allowance)?, |chunk| chunk.decode())
             .into_iter()
             .try_for_each(|block| self.push_block(block?))
     }
@@ -150,7 +151,7 @@ pub(crate) fn is_table(bytes: &[u8]) -> bool {
         chunk.compression == Compression::None || zlib::has_header(chunk.payload)
     };
     let unlimited = Limits::default().max_inflated_bytes(u64::MAX);
-    chunks(Cursor::new(bytes), &unlimited)
+    chunks(Cursor::new(bytes), &mut unlimited.allowance())
         .is_ok_and(|chunks| !chunks.is_empty() && chunks.iter().all(is_sound))
 }
 
@@ -237,7 +238,10 @@ mod tests {
         assert!(packed.len() < 1 << 12, "{} bytes", packed.len());
         // As when a linker joins the tables of many object files.
         let linked = packed.repeat(4000);
-        assert_eq!(chunks(Cursor::new(&linked), &Limits::default()).unwrap().len(), 4000);
+        assert_eq!(
+            chunks(Cursor::new(&linked), &mut Limits::default().allowance()).unwrap().len(),
+            4000
+        );
         assert_eq!(
             NameTable::decode(&packed).unwrap().iter().next().unwrap().bytes().len(),
             1 << 18

@@ -10,7 +10,7 @@ use super::symbol::outermost_scope;
 use super::{Compression, Guid, Name, NameTable, codec};
 use crate::base::bytes::Cursor;
 use crate::base::error::Result;
-use crate::base::limits::Limits;
+use crate::base::limits::{Allowance, Limits};
 use crate::base::parallel;
 
 #[derive(Default)]
@@ -35,9 +35,13 @@ struct Packing {
 }
 
 impl Inventory {
-    pub(crate) fn add_functions(&mut self, packed: Cursor<'_>, limits: &Limits) -> Result<()> {
+    pub(crate) fn add_functions(
+        &mut self,
+        packed: Cursor<'_>,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
         for (chunk, block) in
-            parallel::map(codec::chunks(packed, limits)?, |chunk| (chunk, chunk.decode()))
+            parallel::map(codec::chunks(packed, allowance)?, |chunk| (chunk, chunk.decode()))
         {
             let (block, is_compressed) = (block?, chunk.compression == Compression::Zlib);
             self.chunks.push(Packing {
@@ -52,7 +56,7 @@ impl Inventory {
 
     /// A bare table may be either section, so the vtables in it are told by their mangling.
     pub(crate) fn add_bare_table(&mut self, table: &[u8], limits: &Limits) -> Result<()> {
-        self.add_functions(Cursor::new(table), limits)?;
+        self.add_functions(Cursor::new(table), &mut limits.allowance())?;
         for name in self.functions.named.iter() {
             if matches!(split_name(name.bytes()).symbol, [b'_', b'Z', b'T', b'V' | b'C', ..]) {
                 self.vtables.named.intern_hashed(name.bytes(), name.guid())?;

@@ -9,7 +9,7 @@ use object::{BinaryFormat, Object, ObjectSection, RelocationMap};
 use super::{Image, Program, damaged};
 use crate::base::bytes::ByteOrder;
 use crate::base::error::{Error, Result};
-use crate::base::limits::Limits;
+use crate::base::limits::{Allowance, Limits};
 use crate::base::parallel;
 use crate::names::NameTable;
 
@@ -38,7 +38,8 @@ impl<'a> Image<'a> {
         limits: &Limits,
         read: impl Fn(Unit<'_, '_>) -> gimli::Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let sections = gimli::DwarfSections::load(|id| self.dwarf_section(id, limits))?;
+        let allowance = &mut limits.allowance();
+        let sections = gimli::DwarfSections::load(|id| self.dwarf_section(id, allowance))?;
         let endian = match self.machine.order {
             ByteOrder::Little => RunTimeEndian::Little,
             ByteOrder::Big => RunTimeEndian::Big,
@@ -56,7 +57,7 @@ impl<'a> Image<'a> {
     fn dwarf_section(
         &self,
         id: SectionId,
-        limits: &Limits,
+        allowance: &mut Allowance,
     ) -> Result<(Cow<'a, [u8]>, Relocations)> {
         use SectionId::*;
         let is_needed = matches!(
@@ -83,7 +84,7 @@ impl<'a> Image<'a> {
         };
         let stored = section.compressed_data().map_err(damaged)?;
         if stored.format != object::CompressionFormat::None {
-            limits.check_inflation(stored.data.len() as u64, stored.uncompressed_size)?;
+            allowance.spend(stored.data.len() as u64, stored.uncompressed_size)?;
         }
         let mut relocations = RelocationMap::default();
         if !self.is_linked() {

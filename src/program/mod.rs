@@ -172,7 +172,8 @@ impl NameTable {
         limits: &Limits,
     ) -> Result<NameTable> {
         let mut names = NameTable::default();
-        tables.into_iter().try_for_each(|packed| names.extend_from_packed(packed, limits))?;
+        let allowance = &mut limits.allowance();
+        tables.into_iter().try_for_each(|packed| names.extend_from_packed(packed, allowance))?;
         Ok(names)
     }
 }

@@ -47,7 +47,7 @@ impl Program {
         let function = |rng: &mut Rng| {
             let (number, hash) = (rng.usize(..12), rng.u64(1..3));
             Function {
-                name: format!("src/a.c;f{number}"),
+                name: format!("src/a.c{}f{number}", if version >= 9 { ';' } else { ':' }),
                 hash,
                 counters: 1 + number % 4 + usize::from(rng.u8(..16) == 0),
                 bitmap: if version >= 9 { number % 3 } else { 0 },

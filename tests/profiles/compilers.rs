@@ -87,6 +87,7 @@ fn each_release_reads_what_we_write_for_it() {
             scratch
                 .pgokit(&[
                     "merge",
+                    "--lossy",
                     "--llvm",
                     release,
                     &testdata(&format!("{case}.profraw")),
@@ -96,11 +97,12 @@ fn each_release_reads_what_we_write_for_it() {
                 .ok();
             let text =
                 scratch.run(format!("llvm-profdata-{release}"), &["merge", "--text", "out"]).ok();
-            assert_eq!(
-                text.as_bytes(),
-                crate::read(&testdata(&format!("{case}.proftext"))),
-                "{release} {case}"
-            );
+            let mut expected =
+                String::from_utf8(crate::read(&testdata(&format!("{case}.proftext")))).unwrap();
+            if release < "18" {
+                expected = crate::text_of(expected.replace(';', ":").as_bytes());
+            }
+            assert_eq!(text, expected, "{release} {case}");
         }
     }
 }
@@ -243,4 +245,45 @@ fn names_and_tables_equal_clangs() {
         constant(&ir, std::str::from_utf8(&name_variable(&name, Linkage::Local)).unwrap()),
         name
     );
+}
+
+#[test]
+#[ignore = "needs clang 16, 19 and 22"]
+fn every_function_applies_under_the_release_that_was_named() {
+    let scratch = Scratch::new();
+    let tests = "if (n > 1) s++;\n".repeat(12);
+    scratch.write(
+        "app.c",
+        format!(
+            "static int large(int n) {{ int s = 0;\n{tests}return s; }}\n\
+         int _Reset(int n) {{ for (int i = 0; i < 50; i++) large(n); return 0; }}\n\
+         int main(int n, char **v) {{ return _Reset(n); }}\n"
+        ),
+    );
+    let (front_end, ir) = (
+        ["-fprofile-instr-generate", "-fprofile-instr-use=out"],
+        ["-fprofile-generate", "-fprofile-use=out"],
+    );
+    let cases: [(_, &[u32], u32); 6] = [
+        (front_end, &[22], 22),
+        (front_end, &[19], 22),
+        (front_end, &[19], 16),
+        (front_end, &[19, 22], 22),
+        (ir, &[22], 16),
+        (ir, &[16, 22], 22),
+    ];
+    for ([generate, apply], trainers, user) in cases {
+        let mut merge = vec!["merge".into(), format!("--llvm={user}"), "-o=out".into()];
+        for release in trainers {
+            scratch.run(format!("clang-{release}"), &[generate, "app.c", "-o", "app"]).ok();
+            merge.push(format!("{release}.profraw"));
+            let mut app = scratch.command(scratch.path("app"));
+            Run::of(app.env("LLVM_PROFILE_FILE", format!("{release}.profraw"))).ok();
+        }
+        scratch.pgokit(&merge).ok();
+        let code =
+            scratch.run(format!("clang-{user}"), &[apply, "-S", "-emit-llvm", "app.c", "-o-"]).ok();
+        let calls = format!("\"function_entry_count\", i64 {}}}", 50 * trainers.len());
+        assert!(code.contains(&calls), "{generate}, from {trainers:?} to {user}");
+    }
 }

@@ -71,12 +71,32 @@ fn merged_cases() {
 }
 
 #[test]
-fn vtable_names_are_kept_only_on_request() {
+fn text_names_every_target_or_fails() {
     let (scratch, raw) = (Scratch::new(), testdata("llvm-22/vtable.profraw"));
-    let nameless = scratch.pgokit(&["merge", "--text", &raw]).ok();
-    assert_eq!(nameless.as_bytes(), read(&testdata("llvm-22/vtable-nameless.proftext")));
-    let named = scratch.pgokit(&["merge", "--text", "--keep-vtable-symbols", &raw]).ok();
+    let named = scratch.pgokit(&["merge", "--text", &raw]).ok();
     assert_eq!(named.as_bytes(), read(&testdata("llvm-22/vtable.proftext")));
+    let callers = scratch.pgokit(&["merge", "--text", "--function=mesure", &raw]).ok();
+    assert!(callers.contains("_ZNK6Square4areaEi:40"), "{callers}");
+
+    scratch.pgokit(&["merge", &raw, "-o", "guids"]).ok();
+    scratch
+        .pgokit(&["merge", "--text", "guids"])
+        .fails(&["whose names the inputs lack", "--lossy"]);
+    let nameless = scratch.pgokit(&["merge", "--text", "--lossy", "guids"]).warns(&["dropped"]);
+    assert_eq!(nameless.as_bytes(), read(&testdata("llvm-22/vtable-nameless.proftext")));
+}
+
+#[test]
+fn text_keeps_every_mode_or_fails() {
+    let text = |case| Scratch::new().pgokit(&["merge", "--text", &testdata(case)]);
+    text("llvm-22/function-entry.profraw").fails(&["function-entry coverage", "--lossy"]);
+    assert!(text("llvm-17/block-coverage.profraw").ok().contains(":single_byte_coverage"));
+}
+
+#[test]
+fn verify_passes_the_summaries_of_early_releases() {
+    let files = ["bit60-v4", "bit60-v5"].map(|case| testdata(&format!("early/{case}.profdata")));
+    Scratch::new().pgokit(&["verify", &files[0], &files[1]]).ok();
 }
 
 #[test]

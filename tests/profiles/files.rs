@@ -75,7 +75,7 @@ fn empty_files_are_counted() {
     scratch.pgokit(&["merge", "-o", "out"]).fails(&["no input files"]);
 
     scratch.write("good", PROFILE);
-    scratch.pgokit(&["merge", "d", "-o", "good"]).fails(&["no input gave any function"]);
+    scratch.pgokit(&["merge", "d", "-o", "good"]).fails(&["the result has no function"]);
     assert_eq!(scratch.read("good"), PROFILE.as_bytes());
 }
 

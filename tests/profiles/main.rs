@@ -8,6 +8,7 @@ mod programs;
 #[cfg(unix)]
 mod compilers;
 mod corpus;
+mod counters;
 mod damage;
 mod differential;
 mod files;
@@ -30,9 +31,9 @@ fn written(profile: &Profile, options: &WriteOptions) -> Vec<u8> {
     bytes
 }
 
-/// The text form of a profile's bytes, vtable names included.
+/// The text form of a profile's bytes, with only the marks that its own LLVM writes there.
 fn text_of(bytes: &[u8]) -> String {
-    let options = WriteOptions::text().vtable_names(true);
+    let options = WriteOptions::text().lossy(true);
     String::from_utf8(written(&Profile::parse(bytes).unwrap(), &options)).unwrap()
 }
 

@@ -103,6 +103,19 @@ fn raw_files_of_every_version_width_and_byte_order() {
         for (function, counts) in program.functions.iter().zip(counts.clone()) {
             let [mut calls, mut sizes] = counts.sites;
             calls.iter_mut().flatten().for_each(|entry| entry.0 = target(entry.0));
+            for site in &mut calls {
+                // Two records of one name are one target.
+                let repeats =
+                    |at: usize| site[at].0 != 0 && site[..at].iter().any(|it| it.0 == site[at].0);
+                if (0..site.len()).any(repeats) {
+                    site.sort_by_key(|entry| entry.0);
+                }
+                site.dedup_by(|later, first| {
+                    let repeats = later.0 == first.0 && first.0 != 0;
+                    first.1 += later.1 * u64::from(repeats);
+                    repeats
+                });
+            }
             calls.iter_mut().chain(&mut sizes).for_each(|site| site.sort_by_key(|entry| !entry.1));
             expected.insert(
                 (function.name.clone().into(), function.hash),

@@ -7,7 +7,9 @@ use crate::{raw_corpus, read, text_of, version_of};
 /// The version that `merge` writes for a corpus file, and its warnings.
 fn merged(case: &str, flags: &[&str]) -> (u32, String) {
     let scratch = Scratch::new();
-    let run = scratch.pgokit(&[&["merge", &testdata(case), "-o", "out"], flags].concat());
+    let mut merge = scratch.command(PGOKIT);
+    let run =
+        Run::of(merge.env("PATH", "").args(["merge", &testdata(case), "-o", "out"]).args(flags));
     let warnings = run.stderr.clone();
     run.ok();
     (version_of(&scratch.read("out")), warnings)
@@ -30,7 +32,7 @@ fn front_end_profiles_get_their_compilers_hash_group() {
         assert_eq!(merged(&format!("llvm-{release}/fe.profraw"), &[]), (version, String::new()));
     }
     for (case, version) in
-        [("llvm-12/fe.profraw", 7), ("llvm-22/fe.profraw", 13), ("llvm-19/fe.proftext", 12)]
+        [("llvm-12/fe.profraw", 7), ("llvm-22/fe.profraw", 13), ("llvm-22/fe.proftext", 13)]
     {
         let (written, warnings) = merged(case, &[]);
         assert_eq!(written, version);
@@ -41,20 +43,115 @@ fn front_end_profiles_get_their_compilers_hash_group() {
     }
     assert_eq!(merged("llvm-22/fe.profraw", &["--llvm", "22"]), (13, String::new()));
     assert_eq!(merged("llvm-22/fe.profdata", &[]), (13, String::new()));
+    assert_eq!(merged("llvm-19/fe.proftext", &[]), (12, String::new()));
     assert_eq!(merged("rust/coverage.profraw", &[]), (12, String::new()));
     assert_eq!(merged("rust/coverage.profraw", &["--llvm", "22"]), (13, String::new()));
 }
 
+fn refused(case: &str, flags: &[&str], cause: &str) {
+    let (scratch, path) = (Scratch::new(), testdata(case));
+    let merge = [&["merge", &path, "-o", "out"], flags].concat();
+    scratch.pgokit(&merge).fails(&[cause, "--lossy"]);
+    scratch.pgokit(&[&merge[..], &["--lossy"]].concat()).warns(&[cause]);
+}
+
 #[test]
-fn crossing_hash_groups_warns_for_front_end_profiles_only() {
-    for (case, release) in
-        [("llvm-19/fe.profraw", "22"), ("llvm-22/fe.profraw", "19"), ("llvm-9/fe.profdata", "14")]
-    {
-        assert!(merged(case, &["--llvm", release]).1.contains("silently ignore"), "{case}");
+fn a_newer_clang_gets_the_version_of_the_datas_own_hashes() {
+    for (case, release, version) in [
+        ("llvm-19/fe.profraw", "22", 12),
+        ("llvm-16/fe.profraw", "23", 12),
+        ("llvm-9/fe.profdata", "14", 5),
+        ("llvm-19/fe.profraw", "16", 9),
+    ] {
+        assert_eq!(merged(case, &["--llvm", release]), (version, String::new()), "{case}");
     }
-    assert_eq!(merged("llvm-22/ir.profraw", &["--llvm", "14"]), (7, String::new()));
-    assert!(merged("llvm-19/fe.profraw", &[&testdata("llvm-22/fe.profraw")]).1.contains("--llvm"));
-    assert!(merged("llvm-16/fe.profraw", &[&testdata("llvm-23/fe.profraw")]).1.contains("--llvm"));
+    let scratch = Scratch::new();
+    scratch.write("early", ancient_index(3));
+    scratch.pgokit(&["merge", "early", "-o", "out"]).ok();
+    assert_eq!(version_of(&scratch.read("out")), 4);
+    assert_eq!(text_of(&scratch.read("out")), text_of(&ancient_index(3)));
+}
+
+#[test]
+fn a_version_from_which_functions_would_not_apply_is_refused() {
+    refused("llvm-22/fe.profdata", &["--llvm", "19"], "would ignore some functions");
+    refused("llvm-19/fe.profraw", &["--llvm", "10"], "would ignore some functions");
+    refused("llvm-19/fe.profraw", &["--indexed-version", "13"], "would ignore some functions");
+    refused("llvm-9/ir.profraw", &["--llvm", "22"], "would use none");
+    refused("llvm-22/ir.profraw", &["--llvm", "11"], "would use none");
+    for (old, new) in [(19, 22), (16, 23), (9, 16)] {
+        let new = testdata(&format!("llvm-{new}/fe.profraw"));
+        let old = format!("llvm-{old}/fe.profraw");
+        refused(&old, &[&new], "hash functions in different ways");
+        assert!(merged(&old, &[&new, "--sparse"]).1.contains("suits llvm-cov"));
+    }
+}
+
+#[test]
+fn two_clangs_runs_are_summed_for_the_newer() {
+    let [old, new] = [19, 22].map(|release| testdata(&format!("llvm-{release}/fe.profraw")));
+    let scratch = Scratch::new();
+    scratch.pgokit(&["merge", "--llvm=22", &old, &new, "-o", "both"]).warns(&["converted"]);
+    let large = |file: &[u8]| {
+        let profile = pgokit::Profile::parse(file).unwrap();
+        let records = profile.lookup_name(b"main");
+        Vec::from_iter(records.map(|record| (record.function_hash(), record.counters()[0])))
+    };
+    let [(hash, count)] = large(&read(&new))[..] else { panic!() };
+    assert_ne!(large(&read(&old))[0].0, hash);
+    assert_eq!(large(&scratch.read("both")), [(hash, 2 * count)]);
+}
+
+#[test]
+fn a_c_name_may_start_like_a_rust_symbol() {
+    let scratch = Scratch::new();
+    scratch.write("in", "_Reset\n0\n1\n1\nlarge\n0x0fc0000000000000\n1\n1\n");
+    Run::of(scratch.command(PGOKIT).env("PATH", "").args(["merge", "in", "-o", "out"])).ok();
+    assert_eq!(version_of(&scratch.read("out")), 13);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_tools_on_the_path_settle_a_doubt() {
+    for (tool, release, version) in
+        [("clang", 19, 12), ("llvm-cov", 21, 12), ("clang", 22, 13), ("clang", 14, 13)]
+    {
+        let scratch = Scratch::new();
+        // A shell writes the script, since a file that a thread here holds open cannot be run.
+        let script = format!(
+            "printf '#!/bin/sh\\necho LLVM version {release}.1.0' >{tool}; chmod +x {tool}"
+        );
+        scratch.run("sh", &["-c", &script]).ok();
+        let arguments = ["merge", &testdata("llvm-22/fe.profraw"), "-o", "out"];
+        Run::of(scratch.command(PGOKIT).env("PATH", scratch.path("")).args(arguments)).ok();
+        assert_eq!(version_of(&scratch.read("out")), version, "{tool} {release}");
+    }
+}
+
+#[test]
+fn local_functions_get_the_names_that_an_older_compiler_looks_for() {
+    let [old, new] = ["llvm-16/ir.profraw", "llvm-22/temporal.profraw"].map(testdata);
+    let scratch = Scratch::new();
+    for raw in [&new, &testdata("llvm-22/ir.profraw")] {
+        scratch.pgokit(&["merge", "--llvm=17", raw, "-o", "out"]).ok();
+        let expected = text_of(&read(raw)).replace(".c;", ".c:");
+        assert_eq!(text_of(&scratch.read("out")), text_of(expected.as_bytes()));
+    }
+    for flags in [&[][..], &["--llvm=22"]] {
+        scratch.pgokit(&[&["merge", &old, &new, "-o", "out"], flags].concat()).ok();
+        assert!(!text_of(&scratch.read("out")).contains(".c;"));
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn under_llvms_name_the_version_has_llvms_words() {
+    let scratch = Scratch::new();
+    std::os::unix::fs::symlink(PGOKIT, scratch.path("llvm-profdata")).unwrap();
+    let mut version = scratch.command(scratch.path("llvm-profdata"));
+    assert!(Run::of(version.arg("--version")).ok().starts_with("LLVM version 22.0.0"));
+    assert!(Run::of(version.env("PGOKIT_LLVM", "19")).ok().starts_with("LLVM version 19.0.0"));
+    assert!(scratch.pgokit(&["--version"]).ok().starts_with("pgokit "));
 }
 
 #[test]

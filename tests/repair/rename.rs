@@ -33,7 +33,7 @@ fn records_and_call_targets_that_meet_are_summed() {
     scratch.ours("rename old --strip-dirs 9 -o out").ok();
     scratch.assert_holds("out", "main 1 5 > m.c;f:50 g:40\nm.c;f 2 50 3\ng 3 40");
     scratch.ours("rename new --strip-dirs 9 -o out").warns(&["`m.c;f`", "counter mismatch"]);
-    scratch.assert_holds("out", "m.c;f 2 1\nm.c;f 3 9");
+    scratch.assert_holds("out", "m.c;f 2 1 1\nm.c;f 2 1\nm.c;f 3 9");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The raw, indexed and text forms of instrumentation profiles.
 
 mod binary_ids;
+mod choice;
+mod digests;
 pub(crate) mod indexed;
 pub(crate) mod raw;
 mod reader;
@@ -9,10 +11,13 @@ pub(crate) mod text;
 mod value_block;
 mod write;
 
-pub(crate) use self::reader::{Reader, Salvage};
-pub use self::write::WriteOptions;
+pub(crate) use self::choice::Conversion;
+pub(crate) use self::digests::cleared;
 #[cfg(feature = "cli")]
-pub(crate) use self::write::is_packed;
+pub(crate) use self::digests::is_packed;
+pub(crate) use self::reader::{Reader, Salvage};
+pub(crate) use self::write::Plan;
+pub use self::write::WriteOptions;
 use super::model::{Contents, Order, Profile};
 use super::version::memprof_refusal;
 use crate::base::error::{Error, Result};
@@ -111,7 +116,8 @@ fn read_with(
     allows_absurd_counts: bool,
 ) -> Result<Profile> {
     let pool = NamePool::default();
-    let mut reader = Reader::new(&pool, limits);
+    // The records are only looked at, so nothing is lost.
+    let mut reader = Reader::new(&pool, limits).lossy(true);
     reader.allows_absurd_counts = allows_absurd_counts;
     let contents = reader.read(bytes, correlator)?;
     Ok(Profile { names: pool.into_table(), contents, order: Order::OfFile })

@@ -23,8 +23,9 @@ pub(crate) struct Salvage {
 pub(crate) struct Reader<'a> {
     pub(super) pool: &'a NamePool,
     pub(super) limits: &'a Limits,
-
     pub(super) allows_absurd_counts: bool,
+    /// Whether data that would be lost or misread is only worth a warning.
+    pub(super) is_lossy: bool,
     /// Present when salvaging. Otherwise any fault refuses the whole input.
     pub(crate) salvage: Option<Salvage>,
     pub(crate) warnings: Vec<Warning>,
@@ -32,7 +33,18 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(pool: &'a NamePool, limits: &'a Limits) -> Reader<'a> {
-        Reader { pool, limits, allows_absurd_counts: false, salvage: None, warnings: Vec::new() }
+        Reader {
+            pool,
+            limits,
+            allows_absurd_counts: false,
+            is_lossy: false,
+            salvage: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(crate) fn lossy(self, is_lossy: bool) -> Reader<'a> {
+        Reader { is_lossy, ..self }
     }
 
     pub(crate) fn salvaging(self) -> Reader<'a> {

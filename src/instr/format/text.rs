@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 use std::iter::Peekable;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::selection::Selection;
 use super::{Form, Reader};
-use crate::base::error::{Error, ErrorKind, Result, quoted};
+use crate::base::error::{Error, ErrorKind, Result, Warning, quoted};
 use crate::base::lines::{self, Line};
-use crate::instr::model::{Contents, Order, Origin, Profile, Record, Trace, ValueCount, ValueKind};
+use crate::instr::model::{
+    Contents, Order, Origin, Profile, Record, RecordData, Trace, ValueCount, ValueKind,
+};
 use crate::instr::version::Flags;
 use crate::names::{Guid, NamePool};
 
@@ -30,7 +32,7 @@ const HEADERS: [&str; 8] = [
 ];
 
 /// Fills `contents`, which after an error holds the records before it.
-pub(super) fn read(bytes: &[u8], reader: &Reader<'_>, contents: &mut Contents) -> Result<()> {
+pub(super) fn read(bytes: &[u8], reader: &mut Reader<'_>, contents: &mut Contents) -> Result<()> {
     contents.origins.insert(Origin::Text);
     let mut lines = lines::lines(bytes).peekable();
     let items = std::iter::from_fn(|| {
@@ -38,8 +40,13 @@ pub(super) fn read(bytes: &[u8], reader: &Reader<'_>, contents: &mut Contents) -
         let is_name = lines.peek().is_some_and(|next| next.text == HASH_COMMENT.as_bytes());
         Some(Item { line, is_name })
     });
-    let mut parser =
-        Parser { items: items.peekable(), end: bytes.len(), pool: reader.pool, contents };
+    let mut parser = Parser {
+        items: items.peekable(),
+        end: bytes.len(),
+        pool: reader.pool,
+        contents,
+        repeats_a_size: false,
+    };
     parser.header()?;
     while let Some(name) = parser.items.next() {
         let row = parser.contents.records.len();
@@ -52,6 +59,11 @@ pub(super) fn read(bytes: &[u8], reader: &Reader<'_>, contents: &mut Contents) -
             let error = error.within(&format!("function {}", quoted(name.line.text)));
             error.help("a record is a name, a function hash, the number of counters and the counters, a line each")
         })?;
+    }
+    if parser.repeats_a_size {
+        reader
+            .warnings
+            .push(Warning::new("a value site lists one size twice; its counts are summed"));
     }
     Ok(())
 }
@@ -78,6 +90,7 @@ struct Parser<'c, I: Iterator> {
     end: usize,
     pool: &'c NamePool,
     contents: &'c mut Contents,
+    repeats_a_size: bool,
 }
 
 impl<'a, I: Iterator<Item = Item<'a>>> Parser<'_, I> {
@@ -86,7 +99,7 @@ impl<'a, I: Iterator<Item = Item<'a>>> Parser<'_, I> {
             let flags = &mut self.contents.flags;
             match &line.text.to_ascii_lowercase()[1..] {
                 b"ir" => *flags |= Flags::IR,
-                b"fe" => *flags |= Flags::DECLARED_FRONT_END,
+                b"fe" => {}
                 b"csir" => *flags |= Flags::IR | Flags::CONTEXT_SENSITIVE,
                 b"entry_first" => *flags |= Flags::ENTRY_FIRST,
                 b"not_entry_first" => *flags = flags.without(Flags::ENTRY_FIRST),
@@ -160,7 +173,11 @@ impl<'a, I: Iterator<Item = Item<'a>>> Parser<'_, I> {
             seen.push(kind);
             for _ in 0..self.number("a number of value sites", decimal)? {
                 let size = self.number("a site's number of values", decimal)?;
-                let entries = (0..size).map(|_| self.value(kind)).collect::<Result<Vec<_>>>()?;
+                let mut entries =
+                    (0..size).map(|_| self.value(kind)).collect::<Result<Vec<_>>>()?;
+                if kind == ValueKind::MemorySize {
+                    self.repeats_a_size |= sum_equal_sizes(&mut entries);
+                }
                 self.contents.records.attach_site(kind, entries.into_iter())?;
             }
         }
@@ -208,6 +225,19 @@ impl<'a, I: Iterator<Item = Item<'a>>> Parser<'_, I> {
     }
 }
 
+/// Returns whether any size was there twice.
+fn sum_equal_sizes(entries: &mut Vec<ValueCount>) -> bool {
+    let (listed, mut positions) = (std::mem::take(entries), HashMap::new());
+    for entry in &listed {
+        let position = *positions.entry(entry.value).or_insert(entries.len());
+        match entries.get_mut(position) {
+            Some(first) => first.count = first.count.saturating_add(entry.count),
+            None => entries.push(*entry),
+        }
+    }
+    entries.len() < listed.len()
+}
+
 fn expected(what: &str, line: Line<'_>) -> Error {
     line.locate(Error::malformed(format!("expected {what}, found {}", quoted(line.text))))
 }
@@ -232,63 +262,108 @@ fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
     u64::from_str_radix(std::str::from_utf8(digits).ok()?, radix).ok()
 }
 
-pub(super) fn write(selection: &Selection<'_>, flags: Flags, out: &mut dyn Write) -> Result<()> {
-    let Profile { names: table, contents, order } = selection.profile;
-    assert!(*order == Order::ByName, "text lists the records by name");
-    let mut names = HashMap::new();
-    for name in
-        selection.records().map(|record| table.get(record.name)).chain(selection.vtables.iter())
-    {
-        check_name(name.bytes())?;
-        names.entry(name.guid()).or_insert(name.bytes());
-    }
-    let name_of = |guid: Guid| names.get(&guid).copied();
-    let mut traced =
-        contents.traces.iter().flat_map(|trace| &trace.functions).filter_map(|&guid| name_of(guid));
-    if let Some(name) = traced.find(|name| name.contains(&b',')) {
-        return Err(unwritable(name, "a comma ends a name in a trace"));
-    }
+/// Text spells out each function and vtable that an indexed file has only the GUID of.
+pub(super) struct Writer<'s> {
+    selection: &'s Selection<'s>,
+    names: HashMap<Guid, &'s [u8]>,
+}
 
-    let mut out = io::BufWriter::with_capacity(64 << 10, out);
-
-    if flags.has(Flags::CONTEXT_SENSITIVE) {
-        writeln!(out, "# CSIR level Instrumentation Flag\n:csir")?;
-    } else if flags.has(Flags::IR) {
-        writeln!(out, "# IR level Instrumentation Flag\n:ir")?;
-    }
-    for (flag, lines) in [
-        (Flags::ENTRY_FIRST, "# Always instrument the function entry block\n:entry_first"),
-        (
-            Flags::LOOP_ENTRIES,
-            "# Always instrument the loop entry blocks\n:instrument_loop_entries",
-        ),
-        (Flags::SINGLE_BYTE, "# Instrument block coverage\n:single_byte_coverage"),
-    ] {
-        if flags.has(flag) {
-            writeln!(out, "{lines}")?;
+impl<'s> Writer<'s> {
+    /// Fails on a name that would not read back.
+    pub(super) fn new(selection: &'s Selection<'s>) -> Result<Writer<'s>> {
+        let Profile { names: table, contents, order } = selection.profile;
+        assert!(*order == Order::ByName, "text lists the records by name");
+        let mut names = HashMap::new();
+        for name in
+            selection.records().map(|record| table.get(record.name)).chain(selection.vtables.iter())
+        {
+            check_name(name.bytes())?;
+            names.entry(name.guid()).or_insert(name.bytes());
+        }
+        // A function whose record was filtered out can still be called or traced.
+        let mut unnamed = HashSet::<Guid>::from_iter(
+            referred_to(selection, false).filter(|guid| !names.contains_key(guid)),
+        );
+        if !unnamed.is_empty() {
+            for name in table
+                .iter()
+                .filter(|name| check_name(name.bytes()).is_ok() && unnamed.remove(&name.guid()))
+            {
+                names.insert(name.guid(), name.bytes());
+            }
+        }
+        let mut traced = contents
+            .traces
+            .iter()
+            .flat_map(|trace| &trace.functions)
+            .filter_map(|guid| names.get(guid));
+        match traced.find(|name| name.contains(&b',')) {
+            Some(name) => Err(unwritable(name, "a comma ends a name in a trace")),
+            None => Ok(Writer { selection, names }),
         }
     }
-    if flags.has(Flags::TEMPORAL) {
-        writeln!(
-            out,
-            ":temporal_prof_traces\n# Num Temporal Profile Traces:\n{}",
-            contents.traces.len()
-        )?;
-        writeln!(out, "# Temporal Profile Trace Stream Size:\n{}", contents.traces_seen)?;
-        for trace in &contents.traces {
-            writeln!(out, "# Weight:\n{}", trace.weight)?;
-            for &guid in &trace.functions {
-                out.write_all(name_of(guid).unwrap_or_default())?;
-                out.write_all(b",")?;
+
+    /// Whether some GUID would be written as an unknown target.
+    pub(super) fn lacks_names(&self, of_vtables_too: bool) -> bool {
+        referred_to(self.selection, of_vtables_too).any(|guid| !self.names.contains_key(&guid))
+    }
+
+    pub(super) fn write(&self, flags: Flags, out: &mut dyn Write) -> Result<()> {
+        let (selection, contents) = (self.selection, &self.selection.profile.contents);
+        let name_of = |guid: Guid| self.names.get(&guid).copied();
+        let mut out = io::BufWriter::with_capacity(64 << 10, out);
+
+        if flags.has(Flags::CONTEXT_SENSITIVE) {
+            writeln!(out, "# CSIR level Instrumentation Flag\n:csir")?;
+        } else if flags.has(Flags::IR) {
+            writeln!(out, "# IR level Instrumentation Flag\n:ir")?;
+        }
+        for (flag, lines) in [
+            (Flags::ENTRY_FIRST, "# Always instrument the function entry block\n:entry_first"),
+            (
+                Flags::LOOP_ENTRIES,
+                "# Always instrument the loop entry blocks\n:instrument_loop_entries",
+            ),
+            (Flags::SINGLE_BYTE, "# Instrument block coverage\n:single_byte_coverage"),
+        ] {
+            if flags.has(flag) {
+                writeln!(out, "{lines}")?;
+            }
+        }
+        if flags.has(Flags::TEMPORAL) {
+            writeln!(
+                out,
+                ":temporal_prof_traces\n# Num Temporal Profile Traces:\n{}",
+                contents.traces.len()
+            )?;
+            writeln!(out, "# Temporal Profile Trace Stream Size:\n{}", contents.traces_seen)?;
+            for trace in &contents.traces {
+                writeln!(out, "# Weight:\n{}", trace.weight)?;
+                for &guid in &trace.functions {
+                    out.write_all(name_of(guid).unwrap_or_default())?;
+                    out.write_all(b",")?;
+                }
+                writeln!(out)?;
             }
             writeln!(out)?;
         }
-        writeln!(out)?;
+        for data in selection.records() {
+            write_record(Record::new(selection.profile, data), name_of, &mut out)?;
+        }
+        Ok(out.flush()?)
     }
-    for data in selection.records() {
-        write_record(Record::new(selection.profile, data), name_of, &mut out)?;
-    }
-    Ok(out.flush()?)
+}
+
+/// The GUIDs in traces and call sites, and with `vtables` those in vtable sites.
+fn referred_to<'s>(selection: &'s Selection<'_>, vtables: bool) -> impl Iterator<Item = Guid> + 's {
+    let kinds =
+        [ValueKind::CallTarget, ValueKind::Vtable].into_iter().take(1 + usize::from(vtables));
+    let records = selection.records().filter(RecordData::has_extra);
+    let sites =
+        records.flat_map(move |record| kinds.clone().flat_map(move |kind| record.sites(kind)));
+    let targets = sites.flatten().filter(|entry| entry.value != 0).map(|entry| entry.value.into());
+    targets
+        .chain(selection.profile.contents.traces.iter().flat_map(|trace| &trace.functions).copied())
 }
 
 fn check_name(name: &[u8]) -> Result<()> {

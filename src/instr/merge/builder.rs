@@ -4,7 +4,8 @@ use std::num::NonZeroU64;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::total::{Total, TraceLimits};
+use super::total::Total;
+use super::traces::TraceLimits;
 use crate::base::error::{Error, Result, Warning, quoted};
 use crate::instr::format::text::UNKNOWN_TARGET;
 use crate::instr::model::facts::{Instrumentation, Mode};

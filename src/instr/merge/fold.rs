@@ -1,15 +1,16 @@
 //! The general path of a merge: records are added one by one, by name and function hash.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 
 use hashbrown::HashMap;
 
+use super::sites::{SiteTotals, sum_repeated_values};
 use crate::base::error::{Result, Warning, quoted};
 use crate::base::prefetch;
 use crate::instr::model::{
-    FunctionHash, MAX_COUNT, Pseudo, RecordData, Records, ValueCount, ValueKind,
+    FunctionHash, MAX_COUNT, Part, Pseudo, RecordData, Records, Sizes, ValueCount, ValueKind,
 };
 use crate::names::{NameId, NameTable};
 
@@ -19,6 +20,7 @@ const MAX_SITE_ENTRIES: usize = 255;
 const BATCH: usize = 128;
 const LOOKAHEAD: usize = 12;
 const NO_ROW: u32 = u32::MAX;
+const HAS_ROOM: &str = "`check_room_for` was called";
 
 #[derive(Clone, Default)]
 pub(super) struct Fold {
@@ -26,6 +28,8 @@ pub(super) struct Fold {
     /// By name, the row of the first record with that name.
     first_rows: Vec<u32>,
     other_rows: HashMap<(NameId, FunctionHash), u32>,
+    /// The rows of *variants*: records with the name and hash of an earlier row, but other sizes.
+    variant_rows: HashMap<(u32, Sizes), u32>,
     /// A site that only one record fed keeps its entries, and their order, in `records`.
     is_site_summed: Vec<bool>,
     site_totals: SiteTotals,
@@ -33,8 +37,8 @@ pub(super) struct Fold {
     /// At least the sum of all counts so far. While that is itself a count, there is no overflow and
     /// no pseudo count, so the records of an object file that two inputs share are added in one go.
     mass: u128,
-    /// By row, with the first input that caused it.
-    troubles: BTreeMap<(u32, Trouble), Option<usize>>,
+    /// Each with its record, and the first input that caused it.
+    troubles: BTreeMap<((NameId, FunctionHash), Trouble), Option<usize>>,
 }
 
 impl Fold {
@@ -138,41 +142,63 @@ impl Fold {
 
     fn insert(&mut self, record: RecordData<'_>, weight: u64) {
         let (row, first_site) = (self.records.len(), self.records.site_count());
-        self.records.push_copy(record.name, record).expect("`check_room_for` was called");
-        if weight == 1 || Pseudo::of(record.counters).is_some() {
+        self.records.push_copy(record.name, record).expect(HAS_ROOM);
+        if weight == 1 {
             return;
         }
         self.records.counters_mut(row).fill(0);
         self.add_counters(row as u32, record.counters, weight);
-        for entry in self.records.entries_from_mut(first_site) {
-            entry.count = entry.count.saturating_mul(weight);
-        }
+        let weigh = |count: &mut u64| *count = count.saturating_mul(weight);
+        self.records.divergent_counts_mut(row).iter_mut().for_each(weigh);
+        self.records
+            .entries_from_mut(first_site)
+            .iter_mut()
+            .for_each(|entry| weigh(&mut entry.count));
     }
 
-    fn add_to(&mut self, row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
+    fn add_to(&mut self, mut row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
         let known = self.records.get(row as usize);
         let has_extra = known.has_extra() || record.has_extra();
-        if known.counters.len() != record.counters.len() {
-            return self.note(row, Trouble::Counters, input);
-        }
-        match (Pseudo::of(known.counters), Pseudo::of(record.counters)) {
-            (None, None) => {}
-            (Some(_), Some(Pseudo::Hot)) => {
-                return self.records.counters_mut(row as usize)[0] = u64::MAX;
+        if known.counters.len() != record.counters.len()
+            || (has_extra && known.sizes() != record.sizes())
+        {
+            match self.claim_variant_row(row, record, input) {
+                Some(variant) => row = variant,
+                None => return self.insert(record, weight),
             }
-            (Some(_), Some(Pseudo::Warm)) => return,
-            _ => return self.note(row, Trouble::Pseudo, input),
         }
         self.add_counters(row, record.counters, weight);
         if has_extra {
-            self.add_extra(row, record, weight, input);
+            self.add_parts(row, record, weight);
         }
+    }
+
+    /// Like `claim_row`, for a record whose sizes differ from those in `first_row`.
+    #[cold]
+    fn claim_variant_row(
+        &mut self,
+        first_row: u32,
+        record: RecordData<'_>,
+        input: Option<usize>,
+    ) -> Option<u32> {
+        if self.records.get(first_row as usize).counters.len() != record.counters.len() {
+            self.note(first_row, Trouble::Counters, input);
+        }
+        let new_row = self.records.len() as u32;
+        let row = *self.variant_rows.entry((first_row, record.sizes())).or_insert(new_row);
+        (row != new_row).then_some(row)
     }
 
     #[inline(always)]
     fn add_counters(&mut self, row: u32, counters: &[u64], weight: u64) {
+        let totals = self.records.counters_mut(row as usize);
+        if (Pseudo::of(totals).is_some() || Pseudo::of(counters).is_some())
+            && settle_marks(totals, counters)
+        {
+            return;
+        }
         let mut has_overflowed = false;
-        for (total, &count) in self.records.counters_mut(row as usize).iter_mut().zip(counters) {
+        for (total, &count) in totals.iter_mut().zip(counters) {
             let sum = total.saturating_add(count.saturating_mul(weight));
             has_overflowed |= sum > MAX_COUNT;
             *total = sum.min(MAX_COUNT);
@@ -183,19 +209,27 @@ impl Fold {
         }
     }
 
-    fn add_extra(&mut self, row: u32, record: RecordData<'_>, weight: u64, input: Option<usize>) {
-        let bitmap = self.records.bitmap_mut(row as usize);
-        if bitmap.len() != record.bitmap().len() {
-            return self.note(row, Trouble::Bitmap, input);
+    /// Adds those of the record's parts that have the same size in `row`.
+    fn add_parts(&mut self, row: u32, record: RecordData<'_>, weight: u64) {
+        fn combine<T: Copy>(totals: &mut [T], added: &[T], sum: impl Fn(T, T) -> T) {
+            if totals.len() == added.len() {
+                totals.iter_mut().zip(added).for_each(|(total, &item)| *total = sum(*total, item));
+            }
         }
-        bitmap.iter_mut().zip(record.bitmap()).for_each(|(total, byte)| *total |= byte);
-        let uniformity = self.records.uniformity_mut(row as usize);
-        uniformity.iter_mut().zip(record.uniformity()).for_each(|(total, byte)| *total &= byte);
+        let (records, row) = (&mut self.records, row as usize);
+        combine(records.bitmap_mut(row), record.bitmap(), |a, b| a | b);
+        if !record.uniformity().is_empty() {
+            combine(records.uniformity_mut(row), record.uniformity(), |a, b| a & b);
+            combine(
+                records.divergent_counts_mut(row),
+                record.divergent_counts(),
+                |total, count| total.saturating_add(count.saturating_mul(weight)),
+            );
+        }
         self.is_site_summed.resize(self.records.site_count(), false);
         for kind in ValueKind::ALL {
-            let sites = self.records.get(row as usize).site_ids(kind);
+            let sites = self.records.get(row).site_ids(kind);
             if sites.len() != record.site_ids(kind).len() {
-                self.note(row, Trouble::Sites, input);
                 continue;
             }
             for (site, incoming) in sites.zip(record.sites(kind)) {
@@ -211,25 +245,112 @@ impl Fold {
 
     #[cold]
     fn note(&mut self, row: u32, trouble: Trouble, input: Option<usize>) {
-        self.troubles.entry((row, trouble)).or_insert(input);
+        self.troubles.entry((self.records.key(row as usize), trouble)).or_insert(input);
     }
 
-    /// Puts each site's commonest values first.
     pub(super) fn finish(mut self) -> Folded {
-        let mut totals = self.site_totals.into_sorted();
+        let groups = self.variants_with_equal_counters();
+        if groups.is_empty() {
+            self.store_sites(MAX_SITE_ENTRIES);
+        } else {
+            self.store_sites(usize::MAX);
+            self.join(groups).expect("a sum is no larger than its parts");
+            self.store_sites(MAX_SITE_ENTRIES);
+        }
+        self.records.judge_uniformity();
+        let troubles =
+            self.troubles.into_iter().map(|((key, trouble), input)| (key, trouble, input));
+        Folded { troubles: troubles.collect(), records: self.records }
+    }
+
+    /// Moves the sums of sites into `records`, with the commonest values first and at most `limit`.
+    fn store_sites(&mut self, limit: usize) {
+        let mut totals = std::mem::take(&mut self.site_totals).into_sorted();
+        let (is_summed, mut scratch) = (std::mem::take(&mut self.is_site_summed), Vec::new());
         self.records.edit_sites(|site, entries| {
-            if self.is_site_summed.get(site) == Some(&true) {
+            if is_summed.get(site) == Some(&true) {
                 entries.clear();
                 entries.extend(totals.take(site));
             }
+            sum_repeated_values(entries, &mut scratch);
             entries.sort_by_key(|entry| Reverse(entry.count));
-            entries.truncate(MAX_SITE_ENTRIES);
+            entries.truncate(limit);
         });
-        let troubles = self.troubles.into_iter();
-        let troubles = troubles
-            .map(|((row, trouble), input)| (self.records.key(row as usize), trouble, input));
-        Folded { troubles: troubles.collect(), records: self.records }
     }
+
+    /// The groups of rows that agree in name, hash and number of counters.
+    fn variants_with_equal_counters(&self) -> Vec<Vec<usize>> {
+        let mut groups = BTreeMap::<_, BTreeSet<usize>>::new();
+        for (&(first_row, _), &variant) in &self.variant_rows {
+            for row in [first_row as usize, variant as usize] {
+                let counters = self.records.get(row).counters.len();
+                groups.entry((first_row, counters)).or_default().insert(row);
+            }
+        }
+        groups.into_values().filter(|rows| rows.len() > 1).map(Vec::from_iter).collect()
+    }
+
+    /// Replaces each group by its sum, which has every part that any of its records has, in the
+    /// size of the hottest. Parts of other sizes stay beside it, in records without counts.
+    fn join(&mut self, groups: Vec<Vec<usize>>) -> Result<()> {
+        let (mut joined, mut misfits) = (Fold::default(), Records::default());
+        let mut is_joined = vec![false; self.records.len()];
+        for rows in groups {
+            rows.iter().for_each(|&row| is_joined[row] = true);
+            let mut group = Vec::from_iter(rows.into_iter().map(|row| self.records.get(row)));
+            group.sort_by(RecordData::precedence);
+            let RecordData { name, hash, counters, .. } = group[0];
+            let zeros = || std::iter::repeat_n(0, counters.len());
+            let size_of =
+                |part| group.iter().map(|record| record.size_of(part)).find(|&size| size > 0);
+            let sizes = Part::ALL.map(|part| (part, size_of(part).unwrap_or(0)));
+
+            let row = joined.records.len() as u32;
+            joined.records.push(name, hash, zeros())?;
+            sizes.iter().try_for_each(|&(part, size)| joined.records.attach_blank(part, size))?;
+            for &record in &group {
+                joined.add_counters(row, record.counters, 1);
+                joined.add_parts(row, record, 1);
+                let is_misfit =
+                    |&(part, size): &(Part, usize)| ![0, size].contains(&record.size_of(part));
+                if sizes.iter().any(is_misfit) {
+                    joined.note(row, Trouble::Parts, None);
+                    misfits.push(name, hash, zeros())?;
+                    for (part, _) in sizes.into_iter().filter(is_misfit) {
+                        misfits.attach_copy(part, record)?;
+                    }
+                }
+            }
+        }
+        let mut is_joined = is_joined.into_iter();
+        self.records.retain(|_| is_joined.next() == Some(false));
+        let mut apart = Fold::default();
+        apart.add(misfits, NonZeroU64::MIN, None);
+        self.troubles.append(&mut joined.troubles);
+        for mut fold in [joined, apart] {
+            fold.store_sites(usize::MAX);
+            fold.records
+                .iter()
+                .try_for_each(|record| self.records.push_copy(record.name, record))?;
+        }
+        Ok(())
+    }
+}
+
+/// For sums in which a pseudo count takes part. It stands in for counts, so it gives way to a
+/// record that ran. Returns false if `counters` must still be added to `totals`.
+#[cold]
+fn settle_marks(totals: &mut [u64], counters: &[u64]) -> bool {
+    let has_run = |counts: &[u64]| counts.iter().any(|&count| count > 0);
+    match (Pseudo::of(totals), Pseudo::of(counters)) {
+        (Some(_), None) if has_run(counters) => {
+            totals.fill(0);
+            return false;
+        }
+        (None, _) if has_run(totals) => {}
+        _ => totals.iter_mut().zip(counters).for_each(|(total, &mark)| *total = mark.max(*total)),
+    }
+    true
 }
 
 const MAX_WARNINGS: usize = 20;
@@ -237,9 +358,7 @@ const MAX_WARNINGS: usize = 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trouble {
     Counters,
-    Pseudo,
-    Bitmap,
-    Sites,
+    Parts,
     Overflow,
 }
 
@@ -247,16 +366,10 @@ impl Trouble {
     fn describe(self) -> &'static str {
         match self {
             Trouble::Counters => {
-                "has the same hash as an earlier record but another number of counters (counter mismatch), and is dropped; do the inputs come from different builds?"
+                "has the same hash as an earlier record but another number of counters (counter mismatch); both are kept, and LLVM's tools use the hotter"
             }
-            Trouble::Pseudo => {
-                "has real counts in one input and a pseudo count in another; the earlier is kept"
-            }
-            Trouble::Bitmap => {
-                "has another bitmap size than an earlier record; only its counters are added"
-            }
-            Trouble::Sites => {
-                "has another number of value sites than an earlier record; those values are dropped"
+            Trouble::Parts => {
+                "has bitmaps or value sites of different sizes; its counters are summed and all sizes kept, and LLVM's tools use the hottest record's"
             }
             Trouble::Overflow => "has a counter overflow; the sum stops at 2^64-3",
         }
@@ -306,51 +419,6 @@ impl Folded {
             warnings.push(Warning::new(format!("and {more} more mismatches or overflows")));
         }
         self.records
-    }
-}
-
-/// A value can repeat in a site, above all the 0 of unknown targets. Summed into one entry they
-/// would outrank known targets, so each input's largest is added to the largest, and so on.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct SiteKey {
-    site: u32,
-    value: u64,
-    rank: u32,
-}
-
-/// Sums of value-site entries, in any order of addition.
-#[derive(Clone, Default)]
-pub(super) struct SiteTotals(HashMap<SiteKey, u64>);
-
-impl SiteTotals {
-    /// Adds one input's entries for `site`, and leaves them reordered.
-    pub(super) fn add(&mut self, site: usize, entries: &mut [ValueCount], weight: u64) {
-        entries.sort_unstable_by_key(|entry| (entry.value, Reverse(entry.count)));
-        for equal in entries.chunk_by(|a, b| a.value == b.value) {
-            for (entry, rank) in equal.iter().zip(0..) {
-                let total = self
-                    .0
-                    .entry(SiteKey { site: site as u32, value: entry.value, rank })
-                    .or_default();
-                *total = total.saturating_add(entry.count.saturating_mul(weight));
-            }
-        }
-    }
-
-    pub(super) fn into_sorted(self) -> SortedTotals {
-        let mut totals: Vec<_> = self.0.into_iter().collect();
-        totals.sort_unstable();
-        SortedTotals(totals.into_iter().peekable())
-    }
-}
-
-pub(super) struct SortedTotals(std::iter::Peekable<std::vec::IntoIter<(SiteKey, u64)>>);
-
-impl SortedTotals {
-    /// The entries of `site` by ascending value. Take every site, in ascending order.
-    pub(super) fn take(&mut self, site: usize) -> impl Iterator<Item = ValueCount> {
-        std::iter::from_fn(move || self.0.next_if(|(key, _)| key.site as usize == site))
-            .map(|(key, count)| ValueCount { value: key.value, count })
     }
 }
 

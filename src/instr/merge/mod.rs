@@ -5,33 +5,36 @@
 //! to known records, so preparing it is all there is: its counters go straight into a sum.
 
 mod builder;
+mod convert;
 mod fold;
+mod renames;
 mod shape;
 #[cfg(feature = "cli")]
 mod shards;
+mod sites;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "cli")]
 mod threads;
 mod total;
+mod traces;
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
 pub use self::builder::ProfileBuilder;
+use self::renames::Renames;
 use self::shape::{Shape, Shapes};
 #[cfg(feature = "cli")]
 pub(crate) use self::threads::{FileId, Source, Stamp};
 use self::total::Total;
-pub(crate) use self::total::TraceLimits;
+pub(crate) use self::traces::TraceLimits;
 use super::format::raw::{self, Correlator};
 use super::format::{Form, Reader, Salvage};
 use super::model::{Contents, Profile};
 use crate::base::error::{Error, Result, Warning};
 use crate::base::limits::Limits;
-use crate::names::{NameId, NamePool};
+use crate::names::NamePool;
 
 /// Sums raw, indexed and text profiles of any LLVM version.
 ///
@@ -58,7 +61,8 @@ struct Shared {
     shapes: Shapes,
     limits: Limits,
     correlator: Option<Arc<dyn Correlator>>,
-    renames: HashMap<NameId, NameId>,
+    renames: Renames,
+    is_lossy: bool,
 }
 
 #[derive(Default)]
@@ -68,6 +72,8 @@ pub(crate) struct Settings {
     pub(crate) correlator: Option<Arc<dyn Correlator>>,
     /// There will be only one input, so nothing is worth caching.
     pub(crate) is_single_input: bool,
+    /// Inputs are added even where that loses or distorts some of their data.
+    pub(crate) is_lossy: bool,
 }
 
 enum Prepared {
@@ -101,11 +107,19 @@ impl Merger {
     }
 
     pub(crate) fn with_settings(settings: Settings) -> Merger {
-        let Settings { limits, traces, correlator, is_single_input } = settings;
+        let Settings { limits, traces, correlator, is_single_input, is_lossy } = settings;
         let pool = if is_single_input { NamePool::default() } else { NamePool::caching_chunks() };
-        let shared =
-            Shared { pool, shapes: Shapes::default(), limits, correlator, renames: HashMap::new() };
-        Merger { shared, total: Total::new(traces), offered: 0 }
+        let shared = Shared {
+            pool,
+            shapes: Shapes::default(),
+            limits,
+            correlator,
+            renames: Renames::default(),
+            is_lossy,
+        };
+        let mut total = Total::new(traces);
+        total.is_lossy = is_lossy;
+        Merger { shared, total, offered: 0 }
     }
 
     /// Adds the contents of one profile file, with every count multiplied by `weight`.
@@ -167,13 +181,13 @@ impl Merger {
     }
 
     pub(crate) fn finish_unsorted(mut self) -> (Profile, Vec<Warning>) {
-        self.total.settle(self.shared.shapes.take_all());
+        self.total.settle(self.shared.shapes.take_all(), &self.shared.renames);
         self.total.finish(self.shared.pool.into_table())
     }
 
     /// What `finish` would give now.
     pub(crate) fn snapshot(&mut self) -> Profile {
-        self.total.settle(self.shared.shapes.take_all());
+        self.total.settle(self.shared.shapes.take_all(), &self.shared.renames);
         self.total.clone().finish(self.shared.pool.with_table(Clone::clone)).0.sorted()
     }
 
@@ -182,11 +196,9 @@ impl Merger {
         self.offered
     }
 
-    /// Has the records named `old` count as `new`. The first such rule for a name holds.
+    /// Has the function or vtable `old` count as `new`. The first such rule for a name holds.
     pub(crate) fn rename(&mut self, old: &[u8], new: &[u8]) -> Result<()> {
-        let (old, new) = (self.shared.pool.intern(old)?, self.shared.pool.intern(new)?);
-        self.shared.renames.entry(old).or_insert(new);
-        Ok(())
+        self.shared.renames.insert(old, new, &self.shared.pool)
     }
 
     /// Makes a name available to `salvage`.
@@ -215,7 +227,7 @@ impl Merger {
             return Err(salvage.causes.swap_remove(0));
         }
         let decoded = Decoded { contents, weight, shapes: Vec::new(), warnings: reader.warnings };
-        self.total.commit(input, self.shared.renamed(decoded), &self.shared)?;
+        self.total.commit(input, self.shared.renamed(decoded)?, &self.shared)?;
         Ok((kept, salvage))
     }
 }
@@ -228,7 +240,7 @@ impl std::fmt::Debug for Merger {
 
 impl Shared {
     fn reader(&self) -> Reader<'_> {
-        Reader::new(&self.pool, &self.limits)
+        Reader::new(&self.pool, &self.limits).lossy(self.is_lossy)
     }
 
     fn prepare(&self, bytes: &[u8], weight: NonZeroU64, worker: usize) -> Result<Prepared> {
@@ -256,17 +268,12 @@ impl Shared {
             }
             Form::Indexed | Form::Text => reader.read(bytes, None)?,
         };
-        Ok(self.renamed(Decoded { contents, weight, shapes, warnings: reader.warnings }))
+        self.renamed(Decoded { contents, weight, shapes, warnings: reader.warnings })
     }
 
-    fn renamed(&self, mut decoded: Decoded) -> Prepared {
-        if !self.renames.is_empty() {
-            let in_shapes = decoded.shapes.iter_mut().flat_map(Shape::names_mut);
-            for name in decoded.contents.records.names_mut().chain(in_shapes) {
-                *name = self.renames.get(name).copied().unwrap_or(*name);
-            }
-        }
-        Prepared::Decoded(Box::new(decoded))
+    fn renamed(&self, mut decoded: Decoded) -> Result<Prepared> {
+        self.renames.apply(&mut decoded.contents)?;
+        Ok(Prepared::Decoded(Box::new(decoded)))
     }
 }
 

@@ -9,11 +9,11 @@ use std::sync::{Mutex, RwLock};
 use fearless_simd::{Level, dispatch};
 use hashbrown::{HashMap, HashSet};
 
-use super::fold::SiteTotals;
+use super::sites::SiteTotals;
 use crate::base::bytes::{ByteOrder, Cursor};
 use crate::base::parallel::Unpoisoned;
 use crate::instr::format::raw::{
-    ABSURD_COUNT, Addresses, Machine, NamedSegment, RawRecord, RecordFields, Segment,
+    ABSURD_COUNT, Addresses, Claims, Machine, NamedSegment, RawRecord, RecordFields, Segment,
 };
 use crate::instr::model::{MAX_COUNT, Records, ValueCount, ValueKind};
 use crate::instr::version::{Flags, RawVersion};
@@ -58,6 +58,7 @@ pub(super) struct Shape {
     records: Vec<(NameId, RawRecord)>,
     /// The site counts of the records that have a value block.
     blocks: Vec<[u16; 3]>,
+    claims: Claims,
 }
 
 /// Whether a segment is a run of a shape's program, and where its functions lie in that run.
@@ -91,6 +92,7 @@ impl Shape {
             template: segment.records.rest().to_vec(),
             deltas: segment.deltas(),
             addresses: Addresses::of(segment),
+            claims: named.claims.clone(),
             witness: witness.map(|index| index * segment.fields.size + segment.fields.function),
             records: names.zip(segment.records().chain(named.correlated.iter().copied())).collect(),
             blocks: segment
@@ -99,10 +101,6 @@ impl Shape {
                 .map(|record| record.sites)
                 .collect(),
         }
-    }
-
-    pub(super) fn names_mut(&mut self) -> impl Iterator<Item = &mut NameId> {
-        self.records.iter_mut().map(|(name, _)| name)
     }
 
     /// The memory that the shape takes, and the memory that each of its sums takes.
@@ -182,7 +180,7 @@ impl Shape {
             1 => 1,
             _ => machine.order.uint(&dispatch!(Level::new(), _ => union_of(words)).to_ne_bytes()),
         };
-        if bound > ABSURD_COUNT {
+        if bound > ABSURD_COUNT || self.claims.first_unclaimed_run(&segment).is_some() {
             return None;
         }
         let own = match slide {
@@ -235,15 +233,16 @@ impl Shape {
         let mut sites = sum.sites.into_sorted();
         let mut site_numbers = 0..;
         let mut records = Records::default();
-        for (name, record) in &self.records {
-            let bytes = record.counters.within(self.signature.sizes[1], size).expect(CHECKED);
-            records.push(
-                *name,
-                record.hash,
-                sum.counters[bytes.start / size..bytes.end / size].iter().copied(),
-            )?;
-            let bitmap = record.bitmap.within(sum.bitmaps.len(), 1).expect(CHECKED);
-            records.attach_bitmap(sum.bitmaps[bitmap].iter().copied())?;
+        for (index, (name, record)) in self.records.iter().enumerate() {
+            if self.claims.is_overridden(index) {
+                record.push_idle(*name, 0, &mut records)?;
+            } else {
+                let bytes = record.counters.within(self.signature.sizes[1], size).expect(CHECKED);
+                let counters = &sum.counters[bytes.start / size..bytes.end / size];
+                records.push(*name, record.hash, counters.iter().copied())?;
+                let bitmap = record.bitmap.within(sum.bitmaps.len(), 1).expect(CHECKED);
+                records.attach_bitmap(sum.bitmaps[bitmap].iter().copied())?;
+            }
             for kind in ValueKind::ALL {
                 for site in site_numbers.by_ref().take(record.sites[kind as usize].into()) {
                     records.attach_site(kind, sites.take(site))?;
@@ -418,7 +417,7 @@ impl Shapes {
         let mut flags = None;
         let mut next_run = || {
             let segment = Segment::parse(&mut file).ok()?;
-            // Segments that were instrumented in different ways deserve the general path's warning.
+            // Segments that were instrumented in different ways are for the general path to refuse.
             if !segment.counters.is_empty() && *flags.get_or_insert(segment.flags) != segment.flags
             {
                 return None;

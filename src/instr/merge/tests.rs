@@ -42,7 +42,7 @@ fn random_inputs(seed: u64) -> Inputs {
 
 /// An indexed file in which most functions did not run, and a few have pseudo counts.
 fn as_shard(raw: &[u8], rng: &mut Rng) -> Vec<u8> {
-    let mut profile = Profile::parse(raw).unwrap();
+    let Ok(mut profile) = Profile::parse(raw) else { return raw.to_vec() };
     let records = &mut profile.contents.records;
     for row in 0..records.len() {
         match rng.u8(..20) {
@@ -59,6 +59,9 @@ fn as_shard(raw: &[u8], rng: &mut Rng) -> Vec<u8> {
 
 fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<String>) {
     let mut merger = Merger::default();
+    if inputs[0].1 > NonZeroU64::MIN {
+        merger.rename(b"src/a.c;f1", b"src/a.c;f5").unwrap();
+    }
     merger.shared.shapes.max_shapes = max_shapes;
     let failures: Vec<(usize, Error)> = match threads {
         #[cfg(feature = "cli")]
@@ -70,7 +73,7 @@ fn outcome(inputs: &Inputs, max_shapes: usize, threads: usize) -> (Vec<u8>, Vec<
     };
     let (profile, warnings) = merger.finish();
     let mut bytes = Vec::new();
-    profile.write(&mut bytes, &WriteOptions::indexed()).unwrap();
+    profile.write(&mut bytes, &WriteOptions::indexed().lossy(true)).unwrap();
     let failures = failures.iter().map(|(input, error)| format!("{input}: {error}"));
     (bytes, failures.chain(warnings.iter().map(|warning| format!("{warning:?}"))).collect())
 }
@@ -85,6 +88,22 @@ fn shapes_and_threads_change_nothing() {
             assert_eq!(fast.1, plain.1, "seed {seed}, {max_shapes} shapes, {threads} threads");
             assert!(fast.0 == plain.0, "seed {seed}, {max_shapes} shapes, {threads} threads");
         }
+    }
+}
+
+#[test]
+fn the_order_of_the_inputs_changes_nothing() {
+    for seed in 0..24 {
+        let mut inputs = random_inputs(seed);
+        let is_counted = |file: &[u8]| {
+            Profile::parse(file)
+                .is_ok_and(|profile| profile.flags() == crate::instr::version::Flags::IR)
+        };
+        inputs.retain(|(file, _)| is_counted(file));
+        inputs.insert(0, (Vec::new(), NonZeroU64::MIN));
+        let first = outcome(&inputs, 100, 1).0;
+        Rng::with_seed(seed).shuffle(&mut inputs[1..]);
+        assert!(outcome(&inputs, 100, 1).0 == first, "seed {seed}");
     }
 }
 

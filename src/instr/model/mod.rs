@@ -1,15 +1,19 @@
 //! An instrumentation profile in memory.
 
 pub(crate) mod facts;
+mod modes;
 mod records;
+mod sizes;
 mod sort;
 pub(crate) mod summary;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub(crate) use self::modes::Modes;
 pub use self::records::{FunctionHash, Record, ValueCount, ValueKind};
 pub(crate) use self::records::{MAX_COUNT, Pseudo, RecordData, Records};
+pub(crate) use self::sizes::{Part, Sizes};
 use super::version::Flags;
 use crate::names::{Guid, Name, NameTable};
 
@@ -89,7 +93,8 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// The records, by name and then function hash. Each such pair occurs once.
+    /// The records, by name and then function hash. Such a pair occurs once, unless the inputs gave
+    /// it parts of different sizes. The hottest of those records then comes first.
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> {
         (0..self.contents.records.len()).map(|row| self.record(row))
     }

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::limits::{index32, reserve};
 use crate::base::prefetch;
 use crate::instr::version::Flags;
-use crate::names::{Name, NameId};
+use crate::names::{Guid, Name, NameId};
 
 /// Sums stop here, because the two values above it are pseudo counts.
 pub(crate) const MAX_COUNT: u64 = u64::MAX - 2;
@@ -162,6 +162,13 @@ impl<'a> RecordData<'a> {
         self.extra.map_or(&[], |extra| &self.store.bytes[extra.uniformity.range()])
     }
 
+    /// For GPU code from raw files, how much of each count was made by only some lanes of a wave.
+    /// A merge sums these, and then turns them into `uniformity`.
+    #[inline]
+    pub(crate) fn divergent_counts(&self) -> &'a [u64] {
+        self.extra.map_or(&[], |extra| &self.store.counters[extra.divergent_counts.range()])
+    }
+
     /// The positions of this kind's sites among all sites of the store.
     #[inline]
     pub(crate) fn site_ids(&self, kind: ValueKind) -> std::ops::Range<usize> {
@@ -303,6 +310,7 @@ pub(crate) struct AlikeRun {
 pub(super) struct Extra {
     pub(super) bitmap: Span,
     pub(super) uniformity: Span,
+    pub(super) divergent_counts: Span,
     pub(super) sites: [Span; ValueKind::ALL.len()],
 }
 
@@ -407,6 +415,15 @@ impl Records {
         Ok(())
     }
 
+    pub(crate) fn attach_divergent_counts(&mut self, counts: &[u64]) -> Result<()> {
+        if !counts.is_empty() {
+            let counts = counts.iter().copied();
+            self.last_extra().divergent_counts =
+                Span::append(&mut self.counters, counts, "counters")?;
+        }
+        Ok(())
+    }
+
     /// Adds a site. A record's sites of one kind must come one after another.
     pub(crate) fn attach_site(
         &mut self,
@@ -418,22 +435,6 @@ impl Records {
         let sites = &mut self.last_extra().sites[kind as usize];
         let start = if sites.range().is_empty() { site.start } else { sites.start };
         *sites = Span { start, end: site.end };
-        Ok(())
-    }
-
-    /// Appends a record of another store under `name`.
-    #[inline]
-    pub(crate) fn push_copy(&mut self, name: NameId, record: RecordData<'_>) -> Result<()> {
-        self.push(name, record.hash, record.counters.iter().copied())?;
-        if record.has_extra() {
-            self.attach_bitmap(record.bitmap().iter().copied())?;
-            self.attach_uniformity(record.uniformity())?;
-            for kind in ValueKind::ALL {
-                record
-                    .sites(kind)
-                    .try_for_each(|site| self.attach_site(kind, site.iter().copied()))?;
-            }
-        }
         Ok(())
     }
 
@@ -559,6 +560,10 @@ impl Records {
         self.rows.partition_point(|row| is_before(row.name))
     }
 
+    pub(crate) fn hashes_mut(&mut self) -> impl Iterator<Item = &mut FunctionHash> {
+        self.rows.iter_mut().map(|row| &mut row.hash)
+    }
+
     pub(crate) fn names_mut(&mut self) -> impl Iterator<Item = &mut NameId> {
         self.rows.iter_mut().map(|row| &mut row.name)
     }
@@ -574,6 +579,46 @@ impl Records {
 
     pub(crate) fn uniformity_mut(&mut self, row: usize) -> &mut [u8] {
         self.bytes_mut(row, |extra| extra.uniformity)
+    }
+
+    pub(crate) fn divergent_counts_mut(&mut self, row: usize) -> &mut [u64] {
+        let span =
+            self.extras.get(self.rows[row].extra as usize).map(|extra| extra.divergent_counts);
+        &mut self.counters[span.unwrap_or_default().range()]
+    }
+
+    /// Gives up the divergent counts. A block stays uniform if they are at most 10% of its count.
+    pub(crate) fn judge_uniformity(&mut self) {
+        if self.extras.iter().all(|extra| extra.divergent_counts.range().is_empty()) {
+            return;
+        }
+        for row in &self.rows {
+            let Some(extra) = self.extras.get_mut(row.extra as usize) else { continue };
+            let divergent = &self.counters[std::mem::take(&mut extra.divergent_counts).range()];
+            let bits = &mut self.bytes[extra.uniformity.range()];
+            for (at, (&part, &all)) in
+                divergent.iter().zip(&self.counters[row.counters.range()]).enumerate()
+            {
+                if let Some(byte) = bits.get_mut(at / 8).filter(|_| part > all / 10) {
+                    *byte &= !(1 << (at % 8));
+                }
+            }
+        }
+    }
+
+    /// Replaces the GUID of each call target and vtable.
+    pub(crate) fn replace_targets(&mut self, new: impl Fn(Guid) -> Guid) {
+        for kind in ValueKind::ALL.into_iter().filter(|kind| kind.holds_guids()) {
+            let sites = self
+                .extras
+                .iter()
+                .flat_map(|extra| &self.sites[extra.sites[kind as usize].range()]);
+            for site in sites {
+                for entry in &mut self.values[site.range()] {
+                    entry.value = new(entry.value.into()).into();
+                }
+            }
+        }
     }
 
     fn bytes_mut(&mut self, row: usize, part: impl Fn(&Extra) -> Span) -> &mut [u8] {

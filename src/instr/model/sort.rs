@@ -30,8 +30,10 @@ impl Records {
     /// Sorts items whose names, padded with zeros, are equal in their first `depth` bytes.
     fn sort_from(&self, depth: usize, items: &mut [Item<'_>]) {
         if items.len() <= SMALL_GROUP || depth >= MAX_DEPTH {
-            let hash = |item: &Item| self.rows[item.row as usize].hash;
-            items.sort_unstable_by(|a, b| a.name.cmp(b.name).then_with(|| hash(a).cmp(&hash(b))));
+            let record = |item: &Item| self.get(item.row as usize);
+            items.sort_unstable_by(|a, b| {
+                a.name.cmp(b.name).then_with(|| record(a).precedence(&record(b)))
+            });
             return;
         }
         for item in items.iter_mut() {

@@ -69,7 +69,7 @@ impl Reader<'_> {
     }
 
     fn extended(&mut self, bytes: &[u8], limits: &Limits) -> Result<()> {
-        let (mut compressed, mut inflated) = (0, 0u64);
+        let mut allowance = limits.allowance();
         for section in section::sections(bytes)? {
             if !section.is_known() {
                 self.profile.unknown_section =
@@ -91,10 +91,8 @@ impl Reader<'_> {
             self.profile.storage.is_compressed |= section.kind != section::SYMBOLS;
             let (size, length) = (input.uleb128(section.name())?, input.uleb128(section.name())?);
             let stream = input.take(length, section.name())?;
-            compressed += length;
-            inflated = inflated.saturating_add(size);
-            let plain = limits
-                .check_inflation(compressed, inflated)
+            let plain = allowance
+                .spend(length, size)
                 .and_then(|()| zlib::inflate(stream, size))
                 .map_err(|error| error.at(section.offset))?;
             self.section(&section, Cursor::new(&plain)).map_err(|error| {

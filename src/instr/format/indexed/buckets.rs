@@ -39,7 +39,7 @@ pub(super) struct Buckets<'a> {
     /// Piece by piece, and in no order within one.
     slots: Vec<Slot>,
     piece_starts: Vec<u32>,
-    /// The rows of the names that have several, by name and function hash.
+    /// The rows of the names that have several, by name and precedence.
     versions: Vec<(NameId, u32)>,
     order: ChainOrder,
 }
@@ -61,7 +61,10 @@ impl<'a> Buckets<'a> {
                 other => versions.extend([(name, other), (name, row as u32)]),
             }
         }
-        versions.sort_unstable_by_key(|&(_, row)| records.key(row as usize));
+        let record = |row: u32| records.get(row as usize);
+        versions.sort_unstable_by(|a, b| {
+            a.0.cmp(&b.0).then_with(|| record(a.1).precedence(&record(b.1))).then(a.1.cmp(&b.1))
+        });
         versions.dedup();
         let mut ids = Vec::with_capacity(table.len());
         ids.extend(table.ids().filter(|id| rows[id.index()] != NO_ROW));
@@ -160,7 +163,7 @@ impl<'a> Buckets<'a> {
         self.profile.names.get(slot.name)
     }
 
-    /// By function hash.
+    /// In the order of their precedence.
     #[inline(always)]
     pub(super) fn for_each_record(&self, slot: &Slot, mut visit: impl FnMut(RecordData<'a>)) {
         let records = &self.profile.contents.records;

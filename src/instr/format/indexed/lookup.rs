@@ -70,7 +70,7 @@ impl<R: Read + Seek> Lookup<R> {
             let size = self.number(offset, 8)?;
             table.extend_from_packed(
                 Cursor::starting_at(&self.bytes(offset + 8, size)?, offset as usize + 8),
-                limits,
+                &mut limits.allowance(),
             )?;
         }
         Ok(table)

@@ -196,7 +196,7 @@ pub(super) fn read_trailers(
     if let Some(offset) = header.offset_of(Trailer::VtableNames) {
         const WHAT: &str = "the vtable names";
         let packed = padded(&mut seek(file, offset, WHAT)?, WHAT)?;
-        contents.vtables.extend_from_packed(packed, limits)?;
+        contents.vtables.extend_from_packed(packed, &mut limits.allowance())?;
     }
     if let Some(offset) =
         header.offset_of(Trailer::Traces).filter(|_| header.flags.has(Flags::TEMPORAL))

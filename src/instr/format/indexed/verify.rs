@@ -2,11 +2,13 @@
 
 use hashbrown::HashSet;
 
-use super::header::{Header, Summaries};
+use super::header::Header;
 use super::read::{bucket_array, walk_items};
 use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result, quoted};
-use crate::instr::model::Profile;
+use crate::instr::model::summary::Summary;
+use crate::instr::model::{FunctionHash, Profile};
+use crate::instr::version::HashGroup;
 
 /// Checks the hash table and the summaries of `bytes`, which `format::read` made `profile` of.
 pub(crate) fn verify(bytes: &[u8], profile: &Profile) -> Result<()> {
@@ -14,11 +16,8 @@ pub(crate) fn verify(bytes: &[u8], profile: &Profile) -> Result<()> {
     let header = Header::parse(&mut file)?;
     let summary_offset = file.offset();
     let stored = header.parse_summaries(&mut file)?;
-    let mut summaries = Summaries::default();
-    profile.contents.records.iter().for_each(|record| summaries.add(record));
-    let computed = header.finish_summaries(summaries);
     let outcome = verify_table(bytes, file, &header).and_then(|()| {
-        let Some((stored, computed)) = stored.iter().zip(&computed).find(|(a, b)| a != b) else {
+        let Some((stored, computed)) = wrong_summary(&stored, &header, profile) else {
             return Ok(());
         };
         let cause = format!(
@@ -30,6 +29,27 @@ pub(crate) fn verify(bytes: &[u8], profile: &Profile) -> Result<()> {
     });
     outcome.map_err(|error| {
         error.help("merging the file on its own rebuilds the table and the summary")
+    })
+}
+
+/// A stored summary that does not fit the records, and what it should be.
+fn wrong_summary<'s>(
+    stored: &'s [Summary],
+    header: &Header,
+    profile: &Profile,
+) -> Option<(&'s Summary, Summary)> {
+    [false, true].into_iter().zip(stored).find_map(|(is_second, stored)| {
+        // A summary names its own cutoffs, and early releases had others than today's.
+        let cutoffs = Vec::from_iter(stored.cutoffs.iter().map(|entry| entry.cutoff as u32));
+        let summary_of = |counts: &dyn Fn(FunctionHash) -> bool| {
+            let records = profile.contents.records.iter().filter(|record| counts(record.hash));
+            Summary::of(records.map(|record| record.counters), &cutoffs)
+        };
+        let computed = summary_of(&|hash| hash.is_context_sensitive() == is_second);
+        // Until LLVM 9, bit 60 of a hash kept no record out of the summary.
+        let may_count_all = header.spec.hash_group <= HashGroup::MoreStatements && !is_second;
+        let fits = computed == *stored || may_count_all && summary_of(&|_| true) == *stored;
+        (!fits).then_some((stored, computed))
     })
 }
 

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::claims::{Claims, Survey};
 use super::fields::{Extent, RawRecord};
 use super::segment::Segment;
 use crate::base::bytes::ByteOrder;
 use crate::base::error::{Error, Result};
 use crate::base::limits::RAISE_LIMIT;
 use crate::instr::format::Reader;
-use crate::instr::model::Records;
+use crate::instr::model::{Part, Records};
 use crate::instr::version::Flags;
 use crate::names::{Guid, NameId};
 
@@ -24,6 +25,7 @@ pub(super) struct Counts<'s, 'a> {
     base: usize,
     /// No record has any counters past this byte of the section yet.
     frontier: usize,
+    survey: Survey<'s, 'a>,
     claimable: u64,
     must_look_for_absurd_counts: bool,
     /// The timestamps of a temporal profile.
@@ -34,6 +36,7 @@ impl<'s, 'a> Counts<'s, 'a> {
     /// Converts the whole counter section in one go.
     pub(super) fn store(
         segment: &'s Segment<'a>,
+        correlated: &'s [RawRecord],
         reader: &Reader<'_>,
         records: &mut Records,
     ) -> Result<Self> {
@@ -59,6 +62,7 @@ impl<'s, 'a> Counts<'s, 'a> {
             segment,
             base,
             frontier: 0,
+            survey: Survey::new(segment, correlated),
             claimable: (MAX_SHARING * stored as u64).max(reader.limits.granted_bytes() / 8),
             must_look_for_absurd_counts: union > ABSURD_COUNT && !reader.allows_absurd_counts,
             first_calls: Vec::new(),
@@ -70,19 +74,28 @@ impl<'s, 'a> Counts<'s, 'a> {
     pub(super) fn add(
         &mut self,
         name: NameId,
+        position: usize,
         record: &RawRecord,
         records: &mut Records,
         reader: &mut Reader<'_>,
     ) -> Result<()> {
         let segment = self.segment;
         let (section, size) = (segment.counters.rest(), segment.counter_size());
-        let mut bytes =
-            record.counters.within(section.len(), size).ok_or_else(|| outside("counters"))?;
+        let bytes = record.counters.within(section.len(), size);
+        let is_overridden = record.counters.offset != self.frontier as u64
+            && self.survey.note(position, record, self.frontier);
+        if bytes.is_none() && !is_overridden {
+            return Err(outside("counters"));
+        }
         let [calls, sizes, vtables] = record.sites;
         let sites = u64::from(calls) + u64::from(sizes) + u64::from(vtables);
         let claimed =
             u64::from(record.counters.count) + u64::from(record.bitmap.count) + sites / MAX_SHARING;
         self.claimable = self.claimable.checked_sub(claimed).ok_or_else(oversharing)?;
+        let Some(mut bytes) = bytes.filter(|_| !is_overridden) else {
+            let timestamp_slots = if segment.flags.has(Flags::TEMPORAL) { 8 / size } else { 0 };
+            return record.push_idle(name, timestamp_slots, records);
+        };
         let mut timestamp = 0;
         if segment.flags.has(Flags::TEMPORAL) && bytes.len() >= 8 {
             timestamp = segment.fields.machine.order.uint(&section[bytes.start..][..8]);
@@ -100,11 +113,10 @@ impl<'s, 'a> Counts<'s, 'a> {
         self.frontier = self.frontier.max(bytes.end);
 
         if !segment.uniform_counters.is_empty() {
-            let bits = self.uniformity(
+            self.add_divergence(
                 Extent { offset: record.uniform_offset, ..record.counters },
-                records.get(records.len() - 1).counters,
-            );
-            records.attach_uniformity(&bits.ok_or_else(|| outside("uniform counters"))?)?;
+                records,
+            )?;
         }
         if record.bitmap.count > 0 {
             self.add_bitmap(record.bitmap, records, reader)?;
@@ -113,6 +125,10 @@ impl<'s, 'a> Counts<'s, 'a> {
             self.first_calls.push((timestamp, record.guid));
         }
         Ok(())
+    }
+
+    pub(super) fn into_claims(self) -> Claims {
+        self.survey.finish(self.frontier)
     }
 
     fn refuse_absurd_counts(&self, counters: &[u64], bytes: &Range<usize>) -> Result<()> {
@@ -145,18 +161,17 @@ impl<'s, 'a> Counts<'s, 'a> {
         records.attach_bitmap(std::iter::repeat_n(0, bitmap.count as usize))
     }
 
-    /// A bit per counter, set if whole waves of GPU lanes made at least 90% of its count.
-    fn uniformity(&self, extent: Extent, counters: &[u64]) -> Option<Vec<u8>> {
-        let section = self.segment.uniform_counters.rest();
-        let uniform = section[extent.within(section.len(), 8)?].as_chunks::<8>().0;
-        let mut bits = vec![0xff; counters.len().div_ceil(8)];
-        for (index, (&count, word)) in counters.iter().zip(uniform).enumerate() {
-            if u128::from(self.segment.fields.machine.order.uint(word)) * 10 < u128::from(count) * 9
-            {
-                bits[index / 8] &= !(1 << (index % 8));
-            }
-        }
-        Some(bits)
+    /// The file says how much of each count was made by whole waves of GPU lanes.
+    fn add_divergence(&self, uniform: Extent, records: &mut Records) -> Result<()> {
+        let (section, order) =
+            (self.segment.uniform_counters.rest(), self.segment.fields.machine.order);
+        let bytes = uniform.within(section.len(), 8).ok_or_else(|| outside("uniform counters"))?;
+        let pairs =
+            records.get(records.len() - 1).counters.iter().zip(section[bytes].as_chunks::<8>().0);
+        let divergent =
+            Vec::from_iter(pairs.map(|(count, word)| count.saturating_sub(order.uint(word))));
+        records.attach_blank(Part::Uniformity, divergent.len().div_ceil(8))?;
+        records.attach_divergent_counts(&divergent)
     }
 }
 

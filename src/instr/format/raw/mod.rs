@@ -1,6 +1,7 @@
 //! Raw profiles: memory dumps of a process, one segment per instrumented program.
 
 mod addresses;
+mod claims;
 mod counts;
 mod fields;
 mod read;
@@ -10,6 +11,7 @@ mod write;
 use std::sync::Arc;
 
 pub(crate) use self::addresses::Addresses;
+pub(crate) use self::claims::Claims;
 pub(crate) use self::counts::ABSURD_COUNT;
 pub(crate) use self::fields::{Extent, Machine, RawRecord, RecordFields};
 pub(crate) use self::read::{NamedSegment, read};

@@ -7,20 +7,26 @@ use hashbrown::HashMap;
 
 use super::Correlator;
 use super::addresses::Addresses;
+use super::claims::Claims;
 use super::counts::Counts;
 use super::fields::RawRecord;
 use super::segment::{Segment, explain, missing_program};
 use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result, Warning, quoted};
+use crate::base::limits::Allowance;
 use crate::base::parallel;
 use crate::instr::format::Reader;
 use crate::instr::format::value_block::ValueBlock;
-use crate::instr::model::{Contents, Origin, Records, Trace, ValueKind};
+use crate::instr::model::{Contents, Modes, Origin, Records, Trace, ValueKind};
 use crate::instr::version::Flags;
 use crate::names::{ChunkNames, Guid, NameId, NameTable, codec};
 
 /// With this many records, the counters are worth a thread of their own.
 const PARALLEL_RECORDS: usize = if cfg!(test) { 8 } else { 100_000 };
+
+/// How many empty value sites may stand in for lost ones, for each byte of the records. Real
+/// functions have a few sites, but a record can declare 196,605.
+const EMPTY_SITES_PER_BYTE: usize = 4;
 
 /// A segment that was read whole.
 pub(crate) struct NamedSegment<'s, 'a> {
@@ -30,6 +36,7 @@ pub(crate) struct NamedSegment<'s, 'a> {
     /// Its records are `records[first_row..]`.
     pub(crate) records: &'s Records,
     pub(crate) first_row: usize,
+    pub(crate) claims: &'s Claims,
 }
 
 /// Fills `contents`, which after an error holds the records before it.
@@ -41,6 +48,9 @@ pub(crate) fn read(
     on_segment: &mut dyn FnMut(NamedSegment<'_, '_>),
 ) -> Result<()> {
     let mut file = FileReader {
+        allowance: reader.limits.allowance(),
+        modes: Modes::default(),
+        empty_sites: 0,
         reader,
         correlator,
         contents,
@@ -68,6 +78,10 @@ struct FileReader<'r, 'p, 'a> {
     file: Cursor<'a>,
     /// Timestamps, in a temporal profile.
     first_calls: Vec<(u64, Guid)>,
+    allowance: Allowance,
+    modes: Modes,
+    /// How many more empty value sites may be made.
+    empty_sites: usize,
 }
 
 /// What the records of one segment refer to.
@@ -88,13 +102,13 @@ impl<'a> FileReader<'_, '_, 'a> {
         if let Some(cut) = cut {
             self.reader.forgive(cut, |_| {})?;
         }
-        self.add_flags(&segment);
+        self.add_flags(&segment)?;
         match segment.build_ids() {
             Ok(ids) => self.contents.binary_ids.extend(ids),
             Err(error) => self.forgive_unless(is_cut, error)?,
         }
         let vtables = &mut self.contents.vtables;
-        if let Err(error) = vtables.extend_from_packed(segment.vtable_names, self.reader.limits) {
+        if let Err(error) = vtables.extend_from_packed(segment.vtable_names, &mut self.allowance) {
             self.forgive_unless(is_cut, error)?;
         }
         let correlated = match (segment.is_correlated(), self.correlator) {
@@ -110,7 +124,7 @@ impl<'a> FileReader<'_, '_, 'a> {
             segment.skip_marker_padding();
         }
         let mut chunks = Vec::new();
-        if let Err(error) = codec::find_chunks(segment.names, self.reader.limits, &mut chunks) {
+        if let Err(error) = codec::find_chunks(segment.names, &mut self.allowance, &mut chunks) {
             self.forgive_unless(is_cut, error)?;
         }
 
@@ -122,7 +136,7 @@ impl<'a> FileReader<'_, '_, 'a> {
         };
         let mut store_counts = || {
             records.reserve(own_records + correlated.records.len(), 0)?;
-            Counts::store(&segment, reader, records)
+            Counts::store(&segment, &correlated.records, reader, records)
         };
         let (chunks, counts) = match own_records >= PARALLEL_RECORDS {
             true => parallel::join(intern_names, store_counts),
@@ -132,32 +146,41 @@ impl<'a> FileReader<'_, '_, 'a> {
         let addresses = OnceCell::new();
         let mut parts =
             Parts { segment: &segment, names, counts, addresses, is_cut, has_values: !is_cut };
-        let mut offset = segment.records.offset();
-        for index in 0..own_records {
-            self.add_record(&segment.record(index), offset, &mut parts)?;
-            offset += segment.fields.size;
+        let all_records = own_records + correlated.records.len();
+        self.empty_sites += EMPTY_SITES_PER_BYTE * all_records * segment.fields.size;
+        for position in 0..own_records {
+            self.add_record(&segment.record(position), position, &mut parts)?;
         }
         parts.has_values = false;
-        for record in &correlated.records {
-            self.add_record(record, offset, &mut parts)?;
+        for (record, position) in correlated.records.iter().zip(own_records..) {
+            self.add_record(record, position, &mut parts)?;
         }
         self.first_calls.append(&mut parts.counts.first_calls);
+        let claims = &parts.counts.into_claims();
+        if let Some(offset) = claims.first_unclaimed_run(&segment) {
+            self.refuse_unclaimed(offset)?;
+        }
         let (correlated, records) = (&correlated.records[..], &self.contents.records);
-        on_segment(NamedSegment { segment: &segment, correlated, records, first_row });
+        on_segment(NamedSegment { segment: &segment, correlated, records, first_row, claims });
         Ok(())
     }
 
     #[inline(always)]
-    fn add_record(&mut self, record: &RawRecord, offset: usize, parts: &mut Parts) -> Result<()> {
+    fn add_record(&mut self, record: &RawRecord, position: usize, parts: &mut Parts) -> Result<()> {
         let row = self.contents.records.len();
         let added = match self.name(&mut parts.names, record) {
-            Ok(name) => (parts.counts.add(name, record, &mut self.contents.records, self.reader))
-                .map_err(|error| error.within(&self.describe(name))),
+            Ok(name) => {
+                (parts.counts.add(name, position, record, &mut self.contents.records, self.reader))
+                    .map_err(|error| error.within(&self.describe(name)))
+            }
             Err(error) => Err(error),
         };
         let is_kept = added.is_ok();
         if let Err(error) = added {
             self.contents.records.truncate(row);
+            let records = parts.segment.records;
+            let offset =
+                records.offset() + (position * parts.segment.fields.size).min(records.rest().len());
             self.forgive_unless(parts.is_cut, error.at(offset))?;
             self.reader.lose(|salvage| salvage.dropped_records += 1);
         }
@@ -191,19 +214,32 @@ impl<'a> FileReader<'_, '_, 'a> {
         if is_cut { Ok(()) } else { self.reader.forgive(error, |_| {}) }
     }
 
-    fn add_flags(&mut self, segment: &Segment<'_>) {
+    fn add_flags(&mut self, segment: &Segment<'_>) -> Result<()> {
         let flags = segment.flags.without(Flags::NEEDS_DEBUG_INFO);
-        let contents = &mut *self.contents;
-        if !contents.records.is_empty() && !segment.counters.is_empty() {
-            let differs = |flag| flags.has(flag) != contents.flags.has(flag);
-            if differs(Flags::IR) || differs(Flags::SINGLE_BYTE) {
-                self.reader.warnings.push(Warning::new(
-                    "the program and its shared libraries were instrumented in different ways",
-                ));
-            }
+        let clash = self.modes.add(flags, !segment.counters.is_empty(), self.reader.is_lossy);
+        let clash = clash.map_err(|error| {
+            error.within("a shared library or program in the file").at(segment.offset)
+        });
+        self.reader.warnings.extend(clash?);
+        self.contents.flags = self.modes.flags();
+        self.contents.origins.insert(Origin::Raw(segment.spec.version));
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse_unclaimed(&mut self, offset: usize) -> Result<()> {
+        const CAUSE: &str = "some counters have run, but no record says whose they are";
+        if self.reader.is_lossy {
+            self.reader.warnings.push(Warning::new(format!("{CAUSE}; they are left out")));
+            return Ok(());
         }
-        contents.flags |= flags;
-        contents.origins.insert(Origin::Raw(segment.spec.version));
+        let error = Error::invalid_input(CAUSE).at(offset).help_each(
+            "a part of the program may be correlated: merge the file with its program first",
+            "a part of the program may be correlated: give it to `merge --binary-file` or `--debug-info`, \
+             built without -gsplit-dwarf; `merge --lossy` leaves those counters out",
+        );
+        // In a damaged file, they are those of records that salvage has reported.
+        if self.reader.salvage.is_some() { Ok(()) } else { Err(error) }
     }
 
     fn segment_names(
@@ -254,6 +290,12 @@ impl<'a> FileReader<'_, '_, 'a> {
         addresses: &Addresses,
     ) -> Result<()> {
         let records = &mut self.contents.records;
+        if values.is_none() {
+            self.reader.lose(|salvage| salvage.without_values += 1);
+            let declared = sites.into_iter().map(usize::from).sum();
+            let Some(left) = self.empty_sites.checked_sub(declared) else { return Ok(()) };
+            self.empty_sites = left;
+        }
         for kind in ValueKind::ALL {
             match values {
                 Some(block) => block.sites(kind).try_for_each(|site| {
@@ -264,7 +306,7 @@ impl<'a> FileReader<'_, '_, 'a> {
                     .try_for_each(|_| records.attach_site(kind, std::iter::empty()))?,
             }
         }
-        self.reader.lose(|salvage| salvage.without_values += usize::from(values.is_none()));
+
         Ok(())
     }
 }

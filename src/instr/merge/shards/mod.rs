@@ -145,7 +145,7 @@ fn survey(
         });
         for opened in opened {
             let ((table, contents), stamp) = opened?;
-            total.add_all_but_records((table.items > 0).then_some(tables.len()), contents).ok()?;
+            total.add_all_but_records(Some(tables.len()), table.items > 0, contents).ok()?;
             tables.push((table, stamp));
         }
         if tables.len() == batch.len() {

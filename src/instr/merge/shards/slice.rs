@@ -120,7 +120,7 @@ impl SliceSum {
         let kept = self.closed.len();
         tallies.close(place, &mut self.closed).ok()?;
         if is_new {
-            // The new tally's zeros came from no record, and would clash with a pseudo count.
+            // The new tally's zeros came from no record.
             self.closed.truncate(kept);
         }
         let first_row = self.decoded.len() as u32;

@@ -14,7 +14,8 @@ type Input = (Vec<u8>, NonZeroU64);
 /// Shards draw on one stock of functions. One record in `rarity` differs from the others of its
 /// name, in each way that it can.
 fn shard(rng: &mut Rng, functions: usize, rarity: u8, most: u64) -> Input {
-    let kind = if rng.u8(..rarity) == 0 { Instrumentation::FrontEnd } else { Instrumentation::Ir };
+    // The kind of a shard without records does not count.
+    let kind = if functions == 0 { Instrumentation::FrontEnd } else { Instrumentation::Ir };
     let mut builder = ProfileBuilder::new(kind);
     for _ in 0..functions {
         let number = rng.usize(..60);
