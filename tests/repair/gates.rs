@@ -159,3 +159,19 @@ fn the_debug_information_of_an_instrumented_program_gives_its_names() {
         }
     }
 }
+
+#[test]
+fn a_record_behind_a_hotter_one_of_its_hash_does_not_apply() {
+    let scratch = pair("f 1 5\nf 1 90 5", "f 1 0");
+    scratch.write("both", crate::proftext("f 1 0\nf 1 0 0"));
+    let report = scratch.json("check old new");
+    assert_eq!([&report["fit"], &report["fit_after_rebase"]], [0.0, 0.05]);
+    scratch.repair(&report, "shadowed");
+    scratch.assert_holds("repaired.profdata", "f 1 5");
+    let report = scratch.json("check old both");
+    assert_eq!([&report["fit"], &report["fit_after_rebase"]], [0.95, 0.95]);
+
+    scratch.ours("subtract old new -o out").ok();
+    scratch.assert_holds("out", "f 1 5\nf 1 90 5");
+    assert_eq!(scratch.json("overlap old old")["measures"]["edges"]["overlap"], 1.0);
+}
