@@ -66,12 +66,13 @@ impl FormArgs {
 
     /// Writes an edited profile whole. A sample profile keeps its own form unless text is asked for.
     pub(super) fn save(&self, edited: Edited, output: &Output) -> Result<()> {
-        let Edited { profile, warnings, mut losses } = edited;
+        let Edited { profile, warnings, mut losses, newest_version } = edited;
         message::warn_all(&warnings);
         let mut samples = match profile {
             AnyProfile::Counters(counters) => {
                 allow_losses(&losses, self.lossy)?;
-                return output.save(&counters, &self.options()?.vtable_names(true));
+                let options = self.options()?.vtable_names(true).at_most(newest_version);
+                return output.save(&counters, &options);
             }
             AnyProfile::Samples(samples) => samples,
         };

@@ -6,6 +6,7 @@ use super::fit::Fit;
 use crate::base::error::{Error, Result, Warning};
 use crate::base::limits::Limits;
 use crate::instr::model::Profile;
+use crate::instr::version::IndexedVersion;
 use crate::program::Program;
 use crate::sample::{AddWarnings, SampleProfile};
 
@@ -20,11 +21,18 @@ pub(crate) struct Edited {
     pub(crate) warnings: Vec<Warning>,
     /// What it lacks or distorts.
     pub(crate) losses: Vec<Warning>,
+    /// The last indexed version that the compiler for which it was made reads.
+    pub(crate) newest_version: Option<IndexedVersion>,
 }
 
 impl Edited {
     pub(crate) fn counters((profile, warnings): (Profile, Vec<Warning>)) -> Edited {
-        Edited { profile: AnyProfile::Counters(profile.into()), warnings, losses: Vec::new() }
+        Edited {
+            profile: AnyProfile::Counters(profile.into()),
+            warnings,
+            losses: Vec::new(),
+            newest_version: None,
+        }
     }
 
     /// `added` tells of the functions that have become one.
@@ -33,6 +41,7 @@ impl Edited {
             warnings: Vec::from_iter(added.overflow()),
             losses: Vec::from_iter(profile.dropped_versions(added)),
             profile: AnyProfile::Samples(profile),
+            newest_version: None,
         }
     }
 }

@@ -36,7 +36,7 @@ impl Compiler {
         })
     }
 
-    pub(super) fn newest_version(&self) -> IndexedVersion {
+    pub(crate) fn newest_version(&self) -> IndexedVersion {
         self.versions[self.versions.len() - 1]
     }
 }

@@ -44,7 +44,8 @@ pub(crate) fn check_any(fit: &Fit<'_>) -> Result<()> {
 pub(crate) fn rebase(profile: &AnyProfile, build: &Build, fit: &Fit<'_>) -> Result<Edited> {
     match profile {
         AnyProfile::Counters(counters) => {
-            rebase_records(counters, build, fit).map(Edited::counters)
+            let newest_version = build.compiler.as_ref().map(|compiler| compiler.newest_version());
+            Ok(Edited { newest_version, ..Edited::counters(rebase_records(counters, build, fit)?) })
         }
         AnyProfile::Samples(samples) => {
             let (mut rebased, changes) = (samples.clone(), sample_changes(fit));
@@ -99,7 +100,9 @@ fn rebase_records(
     for (at, record) in checked.iter().enumerate().filter(|&(at, _)| fit.old[at].heat > 0) {
         if !fit.matching.groups.of_old(at).is_some_and(|group| is_dealt_out(&group)) {
             let name = fit.old[at].name_when_set_aside();
-            builder.add_function(&name, record.function_hash(), record.counters())?;
+            // Another clang's hash would make the profile look like a mix of two.
+            let hash = if fit.dialect.ignores_top_bits { 0.into() } else { record.function_hash() };
+            builder.add_function(&name, hash, record.counters())?;
         }
     }
     // The compiler will check these hashes, which the build does not have.

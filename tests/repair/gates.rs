@@ -175,3 +175,25 @@ fn a_record_behind_a_hotter_one_of_its_hash_does_not_apply() {
     scratch.assert_holds("out", "f 1 5\nf 1 90 5");
     assert_eq!(scratch.json("overlap old old")["measures"]["edges"]["overlap"], 1.0);
 }
+
+#[test]
+fn a_rebased_profile_never_rises_past_the_compilers_version() {
+    let scratch = Scratch::new();
+    scratch.write("old", std::fs::read(testdata("llvm-22/vtable.profdata")).unwrap());
+    scratch.write("build", std::fs::read(testdata("llvm-16/ir-cpp.profraw")).unwrap());
+    scratch.ours("rebase old --onto build -o out").fails(&["vtable", "--lossy"]);
+    scratch.ours("rebase old --onto build --lossy -o out").ok();
+    scratch.ours("check out build --llvm 16 --min-fit 100").ok();
+}
+
+#[test]
+fn a_rebased_profile_has_only_the_hashes_of_the_builds_clang() {
+    let (whole, cleared) = (u64::MAX, u64::MAX >> 4);
+    let scratch = Scratch::new();
+    scratch.write("old", format!("large\n{whole}\n1\n90\ngone\n{whole}\n1\n10\n"));
+    scratch.write("build", format!("large\n{cleared}\n1\n0\n"));
+    let run = scratch.ours("rebase old --onto build --llvm 22 -o out");
+    assert!(run.status == Some(0) && run.stderr.is_empty(), "{run:?}");
+    scratch.assert_holds("out", &format!("large {cleared} 90"));
+    assert_eq!(scratch.json("check out build --llvm 22")["fit"], 0.9);
+}

@@ -26,6 +26,8 @@ pub struct WriteOptions {
     /// `None` for text.
     target: Option<Target>,
     installed_release: fn() -> Option<LlvmRelease>,
+    /// Data that needs a newer version than this does not raise it.
+    ceiling: Option<IndexedVersion>,
     is_sparse: bool,
     is_lossy: bool,
     keeps_vtable_names: Option<bool>,
@@ -36,6 +38,7 @@ impl WriteOptions {
         WriteOptions {
             target,
             installed_release: || None,
+            ceiling: None,
             is_sparse: false,
             is_lossy: false,
             keeps_vtable_names: None,
@@ -65,6 +68,11 @@ impl WriteOptions {
 
     pub(crate) fn is_text(&self) -> bool {
         self.target.is_none()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn at_most(self, ceiling: Option<IndexedVersion>) -> WriteOptions {
+        WriteOptions { ceiling, ..self }
     }
 
     /// Where the data fits several releases, `installed_release` says which is meant.
@@ -168,7 +176,9 @@ impl WriteOptions {
             && !needs.unmet_by(version.spec()).is_empty()
         {
             let holds_all = |&newer: &IndexedVersion| {
-                newer > version && needs.unmet_by(newer.spec()).is_empty()
+                newer > version
+                    && self.ceiling.is_none_or(|ceiling| newer <= ceiling)
+                    && needs.unmet_by(newer.spec()).is_empty()
             };
             version = IndexedVersion::writable().find(holds_all).unwrap_or(version);
         }
