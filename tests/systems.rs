@@ -92,6 +92,13 @@ fn a_uefi_program_has_no_markers() {
 }
 
 #[test]
+fn a_pe_program_needs_no_symbol_to_tell_its_mode() {
+    let profile = Systems::new().merge_dump("uefi-ir.exe", &[&counters()[..48]]).ok();
+    assert!(profile.contains(":ir\n") && profile.contains(":entry_first\n"), "{profile}");
+    assert!(profile.contains("Values:\n3\n2\n\neither"), "{profile}");
+}
+
+#[test]
 fn a_dump_without_its_bitmaps_needs_lossy() {
     let (systems, counters) = (Systems::new(), &counters()[..]);
     let without = systems.on_linux().replace("0x7", "0x0").replace("0x9", "0x0");

@@ -6,6 +6,7 @@ use super::name_match::NameMatch;
 use crate::base::error::Warning;
 use crate::instr::model::Profile;
 use crate::names::naming::split_name;
+use crate::names::symbol::{is_rust, outermost_scope};
 use crate::program::code::{Alias, FunctionId, fragment_parent};
 
 /// Inlining alone leaves a symbol to more than one in so many of the functions that ran.
@@ -27,7 +28,11 @@ pub(crate) fn foreign_profile(
     for (row, record) in records().enumerate() {
         if record.counters().iter().any(|&count| count > 0) {
             ran += 1;
-            found += usize::from(name_match.match_of(row).is_some());
+            let is_found = name_match.match_of(row).is_some();
+            if is_found && proves_kinship(record.name().bytes()) {
+                return None;
+            }
+            found += usize::from(is_found);
         }
     }
     let own = functions.iter().filter(|(alias, _)| {
@@ -48,6 +53,13 @@ pub(crate) fn foreign_profile(
     })
 }
 
+/// A Rust symbol has a hash of its crate's build. Only the standard library's are in any program.
+fn proves_kinship(name: &[u8]) -> bool {
+    let is_own = |scope: String| !["core", "alloc", "std", "hashbrown"].contains(&&*scope);
+    let symbol = split_name(name).symbol;
+    is_rust(symbol) && outermost_scope(symbol).is_some_and(is_own)
+}
+
 /// `main`, and the start-up code and other helpers of the C runtime, which mostly have reserved names.
 fn is_in_any_program(symbol: &[u8]) -> bool {
     const NAMES: [&[u8]; 5] =
@@ -61,11 +73,26 @@ fn is_in_any_program(symbol: &[u8]) -> bool {
 
 /// What to do when a profile's names are not the program's.
 pub(super) fn advice_on_mismatch(profile: &Profile) -> &'static str {
-    if profile.records().any(|record| split_name(record.name().bytes()).symbol.starts_with(b"_R")) {
+    let is_v0 = |symbol: &[u8]| symbol.starts_with(b"_R") && is_rust(symbol);
+    if profile.records().any(|record| is_v0(split_name(record.name().bytes()).symbol)) {
         "build both with one compiler and cargo profile, and with -Csymbol-mangling-version=v0, \
          which -Cinstrument-coverage implies"
     } else {
         "the profile must be of the same source; for Rust, also of the same compiler, dependencies \
          and cargo profile"
     }
+}
+
+#[test]
+fn one_symbol_of_a_rust_crate_shows_that_the_rest_was_inlined() {
+    let is_foreign = |shared: &str| {
+        let names = (0..30).map(|n| format!("inlined{n}")).chain([shared.to_owned()]);
+        let text = String::from_iter(names.map(|name| format!("{name}\n1\n1\n5\n")));
+        let symbols = [shared, "not", "instrumented"];
+        let functions = symbols.map(|name| Alias { name: name.as_bytes(), file: None });
+        let functions = Vec::from_iter(functions.into_iter().zip(0..));
+        foreign_profile(&functions, &Profile::parse(text.as_bytes()).unwrap(), "app").is_some()
+    };
+    assert!(!is_foreign("_RNvCs1_3app4main") && !is_foreign("_ZN3app4main17h0123456789abcdefE"));
+    assert!(is_foreign("_ZN4core3fmt5write17h0123456789abcdefE") && is_foreign("_ZN3app3runEv"));
 }

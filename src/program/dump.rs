@@ -27,8 +27,8 @@ impl ProgramRecords {
                 self.label
             ))
             .help(
-                "do not strip it, and link with -Wl,-u,__llvm_profile_raw_version; with lld-link, \
-                 /include:__llvm_profile_raw_version /debug:symtab",
+                "do not strip it, and link with -Wl,-u,__llvm_profile_raw_version, or with \
+                 lld-link's /include:__llvm_profile_raw_version",
             ));
         };
         let mut readings = Vec::from_iter(

@@ -78,9 +78,9 @@ impl<'a> Image<'a> {
         self.file.format()
     }
 
-    /// The initialised variables, among which a linker may have put a profile section.
-    pub(super) fn data_section(&self) -> Result<Option<Section<'a>>> {
-        let Some(section) = self.file.section_by_name(".data") else { return Ok(None) };
+    /// A section among whose contents a linker may have put a part of the profile.
+    pub(super) fn general_section(&self, name: &str) -> Result<Option<Section<'a>>> {
+        let Some(section) = self.file.section_by_name(name) else { return Ok(None) };
         let contents = Cursor::new(section.data().map_err(damaged)?);
         Ok(Some(Section { address: section.address(), size: section.size(), contents }))
     }

@@ -95,7 +95,9 @@ impl<'a> Program<'a> {
         let mut all = Instrumented::default();
         let mut seen = HashSet::new();
         for image in &self.images {
-            let flags = image.version_word()?.map(|(_, flags)| flags);
+            let tables =
+                image.record_tables(limits).map_err(|error| in_member(error, image.member))?;
+            let flags = image.header(&tables)?.map(|(_, flags)| flags);
             if let Some(flags) = flags {
                 *all.flags.get_or_insert_default() |= flags;
             }
@@ -104,8 +106,6 @@ impl<'a> Program<'a> {
                 Some(_) => 1,
                 None => 0,
             };
-            let tables =
-                image.record_tables(limits).map_err(|error| in_member(error, image.member))?;
             for table in [tables.loaded, tables.unloaded, tables.described] {
                 for name in table.names.iter() {
                     all.names.intern_hashed(name.bytes(), name.guid())?;

@@ -8,7 +8,7 @@ use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::instr::format::raw::{Extent, RawRecord, RecordFields};
-use crate::instr::version::RawSpec;
+use crate::instr::version::{Flags, RawSpec};
 use crate::names::NameTable;
 
 /// In which sections a build keeps its records and names.
@@ -42,6 +42,13 @@ pub(super) struct RecordTables {
     pub(super) faults: Vec<String>,
 }
 
+impl RecordTables {
+    /// The raw version of the records in sections.
+    pub(super) fn spec(&self) -> Option<&'static RawSpec> {
+        self.loaded.spec.or(self.unloaded.spec)
+    }
+}
+
 /// Bytes that start with a record, or with the zeros before one.
 #[derive(Clone, Copy)]
 struct Run<'a> {
@@ -66,6 +73,30 @@ impl<'a> Image<'a> {
         #[cfg(feature = "cli")]
         let tables = self.with_probes(tables, limits)?;
         Ok(tables)
+    }
+
+    /// The version and flags that the header of a profile will have. A PE program has no symbols as a
+    /// rule, so the version word of an IR build is also looked for among its constants.
+    pub(super) fn header(
+        &self,
+        tables: &RecordTables,
+    ) -> Result<Option<(&'static RawSpec, Flags)>> {
+        let stated = self.version_word()?;
+        let may_be_hidden = self.format() == BinaryFormat::Pe && !self.has(Part::CoverageFunctions);
+        let (None, true, Some(spec)) = (stated, may_be_hidden, tables.spec()) else {
+            return Ok(stated);
+        };
+        let Some(constants) = self.general_section(".rdata")? else { return Ok(None) };
+        let words = constants.contents.rest().as_chunks::<8>().0.iter();
+        let mut candidates = words.map(|&word| u64::from_le_bytes(word)).filter_map(|word| {
+            let flags = Flags::of_word(word).ok()?;
+            let is_possible = flags.has(Flags::IR)
+                && !flags.has(Flags::NEEDS_DEBUG_INFO | Flags::MEMORY_PROFILE)
+                && flags.word(spec.version.into()) == word;
+            is_possible.then_some(flags)
+        });
+        let only = candidates.next().filter(|&first| candidates.all(|other| other == first));
+        Ok(only.map(|flags| (spec, flags)))
     }
 
     fn record_table(&self, placement: Placement, limits: &Limits) -> Result<RecordTable> {
@@ -116,7 +147,7 @@ impl<'a> Image<'a> {
         if names.is_empty() {
             return Ok(None);
         }
-        let Some(mut section) = self.data_section()? else { return Ok(None) };
+        let Some(mut section) = self.general_section(".data")? else { return Ok(None) };
         let (bytes, counters) = (section.contents.rest(), self.span(Part::Counters));
         let is_record = |&at: &usize| {
             let pointer = self.machine.pointer(bytes, at + POINTER_AT);

@@ -32,7 +32,7 @@ pub(crate) struct ProgramRecords {
     pub(super) machine: Machine,
     pub(super) counters: Written,
     pub(super) bitmaps: Written,
-    /// The version and flags of its profiles, if it has the symbol for them.
+    /// The version and flags of its profiles, if it has the word that states them.
     stated_header: Option<(&'static RawSpec, Flags)>,
     /// Those, or else what the records show of them.
     pub(super) header: Option<(&'static RawSpec, Flags)>,
@@ -59,8 +59,10 @@ impl ProgramRecords {
             )
             .help("name the linked program or shared library"));
         }
+        let tables = image.record_tables(limits)?;
+        let (stated_header, spec) = (image.header(&tables)?, tables.spec());
         let RecordTables { mut loaded, unloaded: mut withheld, described, faults: left_out } =
-            image.record_tables(limits)?;
+            tables;
         faults.extend(left_out);
         let is_as_expected = match location {
             RecordLocation::DebugInfo => !described.records.is_empty(),
@@ -78,11 +80,9 @@ impl ProgramRecords {
         let are_words = records.map(|record| record.counters).all(|claim| {
             claim.offset.saturating_add(8 * u64::from(claim.count)) <= counters.addresses.end
         });
-        let stated_header = image.version_word()?;
         let header = stated_header.or_else(|| {
             // Coverage needs no flag but the counters' width, which their extents show.
-            let spec =
-                loaded.spec.or(withheld.spec).filter(|_| image.has(Part::CoverageFunctions))?;
+            let spec = spec.filter(|_| image.has(Part::CoverageFunctions))?;
             Some((spec, if are_words { Flags::NONE } else { Flags::SINGLE_BYTE }))
         });
         let follows_marker = counters.has_markers && are_words;

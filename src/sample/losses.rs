@@ -71,7 +71,7 @@ impl SampleProfile {
             (!is_text && extras.has_vtables, "the vtable counts", EXTENDED),
             (!is_text && extras.attributes.0 != 0, "the attributes", EXTENDED),
             (
-                self.lacks_names(),
+                self.had_guid_table && self.lacks_names(),
                 "GUIDs without names in a way that compilers match",
                 "write --extbinary, or get the names with `pgokit rename --names-from`",
             ),

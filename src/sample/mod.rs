@@ -91,6 +91,8 @@ pub(crate) struct SampleProfile {
     stored_summary: Option<Summary>,
     /// The kind of a section that was skipped as unknown.
     unknown_section: Option<u64>,
+    /// Whether a file had GUIDs as such, which compilers match, and not only as decimal names.
+    had_guid_table: bool,
 }
 
 impl SampleProfile {

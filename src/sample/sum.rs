@@ -22,6 +22,7 @@ impl SampleSum {
         sum.names.add(&other.names)?;
         sum.symbols.add(&other.symbols);
         sum.unknown_section = sum.unknown_section.max(other.unknown_section);
+        sum.had_guid_table |= other.had_guid_table;
         sum.storage.is_partial |= other.storage.is_partial;
         sum.traits.is_preinlined |= other.traits.is_preinlined;
         sum.traits.is_flow_sensitive |= other.traits.is_flow_sensitive;

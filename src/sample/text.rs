@@ -129,13 +129,14 @@ impl<'a> Reader<'a> {
         let (at, rest) = split_at(text, memchr::memchr(b':', text)).ok_or_else(malformed)?;
         let at = location(at).ok_or_else(malformed)??;
         let rest = rest.trim_ascii_start();
-        let (first_word, calls) = split_at(rest, memchr::memchr(b' ', rest)).unwrap_or((rest, b""));
+        let (first_word, targets) =
+            split_at(rest, memchr::memchr(b' ', rest)).unwrap_or((rest, b""));
         if first_word.iter().all(u8::is_ascii_digit) {
             let count = number(first_word).ok_or_else(malformed)?;
             self.innermost().lines.push(Line { at, count });
-            self.targets(at, calls, |samples| &mut samples.calls)
-        } else if let Some(vtables) = rest.strip_prefix(VTABLES.as_bytes()) {
-            self.targets(at, vtables, |samples| &mut samples.vtables)
+            self.targets(at, targets, not_empty, |samples| &mut samples.calls)
+        } else if first_word == VTABLES.trim_end().as_bytes() {
+            self.targets(at, targets, Ok, |samples| &mut samples.vtables)
         } else {
             let (name, total) = counted(rest).ok_or_else(malformed)?;
             let name = self.name(name)?;
@@ -153,6 +154,7 @@ impl<'a> Reader<'a> {
         &mut self,
         at: Location,
         text: &'a [u8],
+        check: impl Fn(&'a [u8]) -> Result<&'a [u8]>,
         list: fn(&mut Samples) -> &mut Vec<Target>,
     ) -> Result<()> {
         let (mut start, mut end) = (0, 0);
@@ -160,7 +162,7 @@ impl<'a> Reader<'a> {
             end += word.len();
             if let Some((last_part, count)) = counted(word) {
                 let name = &text[start..end - (word.len() - last_part.len())];
-                let name = self.name(not_empty(name.trim_ascii_start())?)?;
+                let name = self.name(check(name.trim_ascii_start())?)?;
                 list(self.innermost()).push(Target { at, name, count });
                 start = end;
             }
@@ -199,7 +201,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// LLVM takes an empty name only for a function without a context, an inlinee or a caller.
+/// LLVM takes an empty name except for a call target, and for the function of a context.
 #[inline]
 fn not_empty(name: &[u8]) -> Result<&[u8]> {
     if name.is_empty() { Err(Error::malformed("a name is empty")) } else { Ok(name) }
@@ -278,7 +280,7 @@ fn empty_name_reads_back(functions: &[&Function], in_contexts: bool) -> bool {
     functions.iter().all(|Function { context, samples }| {
         let mut is_target = false;
         samples.walk(&mut |samples| {
-            is_target |= samples.calls.iter().chain(&samples.vtables).any(|it| it.name == empty);
+            is_target |= samples.calls.iter().any(|call| call.name == empty);
         });
         !(is_target || in_contexts && context.name == empty)
     })

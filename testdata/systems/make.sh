@@ -24,6 +24,7 @@ windows msvc-i386 i686-windows-msvc MSVC "${MCDC[@]}"
 windows msvc-arm64 aarch64-windows-msvc MSVC "${MCDC[@]}"
 windows msvc-binary x86_64-windows-msvc MSVC "${MCDC[@]}" "${IN_BINARY[@]}"
 windows uefi x86_64-unknown-uefi NONE "${MCDC[@]}"
+windows uefi-ir x86_64-unknown-uefi NONE -fprofile-generate -mllvm -pgo-instrument-entry
 
 clang-22 --target=arm64-apple-macos13 "${PLAIN[@]}" -c conditions.c -o app.o
 ld64.lld-22 -arch arm64 -platform_version macos 13 13 -no_adhoc_codesign app.o -o app

@@ -4,7 +4,10 @@ use crate::common::Scratch;
 use crate::fixtures;
 
 /// Inputs, and what llvm-profdata 22 makes of them.
-const ODD_TEXTS: [(&str, &str); 7] = [
+const ODD_TEXTS: [(&str, &str); 10] = [
+    ("5:9:1\n 1: 9 7:3\n", "5:9:1\n 1: 9 7:3\n"),
+    ("f:9:1\n 1: 9\n 1: vtables \n", "f:9:1\n 1: 9\n"),
+    ("f:9:1\n 1: 9\n 1: vtables :3\n", "f:9:1\n 1: 9\n 1: vtables :3 \n"),
     ("[main:-1 @ f]:9:1\n 1: 9\n", "[main:4294967295 @ f]:9:1\n 1: 9\n"),
     ("[main:70000 @ f]:9:1\n 1: 9\n", "[main:70000 @ f]:9:1\n 1: 9\n"),
     ("[main @ f]:9:1\n 1: 9\n", "[main:0 @ f]:9:1\n 1: 9\n"),
@@ -37,7 +40,7 @@ fn llvm_reads_the_odd_text_alike_and_the_binary_made_from_it() {
         assert_eq!(scratch.llvm("merge --sample --text in").ok(), expected);
         scratch.ours("merge --sample in -o sum").ok();
         let convert = "merge --sample --text sum";
-        assert_eq!(scratch.llvm(convert).ok(), scratch.ours(convert).ok());
+        assert_eq!(scratch.llvm(convert).ok(), scratch.ours(&format!("{convert} --lossy")).ok());
     }
 }
 

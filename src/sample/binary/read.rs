@@ -183,6 +183,7 @@ impl Reader<'_> {
         self.listed.clear();
         if encoding != NameEncoding::Strings {
             self.profile.names.note_bare_guids();
+            self.profile.had_guid_table = true;
         }
         self.names = match encoding {
             NameEncoding::Strings => {
