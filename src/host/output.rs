@@ -71,6 +71,14 @@ impl Output {
         Input::unchecked(&self.path).load_in_file_order(&self.host).ok()
     }
 
+    /// Whether writing would replace a sample profile that has functions.
+    pub(crate) fn has_earlier_samples(&self) -> bool {
+        let earlier = || Input::unchecked(&self.path).load::<SampleProfile>(&self.host);
+        self.file().is_some()
+            && !self.is_stdout()
+            && earlier().is_ok_and(|earlier| !earlier.functions().is_empty())
+    }
+
     /// pgokit writes no raw profile, so one that it has not read is a run that got there by mistake,
     /// as in `merge -o *.profraw`.
     fn check_no_run_is_lost(&self) -> Result<()> {

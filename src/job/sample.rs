@@ -85,6 +85,10 @@ pub(crate) fn merge(
         losses.push(Warning::new(loss).help(remedy));
     }
     losses.extend(profile.storage_losses());
+    if profile.functions().is_empty() && output.has_earlier_samples() {
+        let loss = format!("the result has no function, and {} has some", output.path.display());
+        losses.push(Warning::new(loss).help("remove the output first"));
+    }
     allow_losses(&losses, settings.is_lossy)?;
     added.overflow().iter().for_each(message::warn);
     if storage.form == SampleForm::ExtendedBinary

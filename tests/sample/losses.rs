@@ -133,3 +133,15 @@ fn the_attributes_of_all_inputs_are_kept() {
         assert!(sum.ends_with("!Attributes: 3\n"), "{sum}");
     }
 }
+
+#[test]
+fn an_empty_result_does_not_replace_a_profile() {
+    let scratch = fixtures();
+    let earlier = scratch.read("lines.extbinary");
+    scratch.ours("merge --sample lines.txt --function=absent -o empty").ok();
+    let merge = "merge --sample empty empty -o lines.extbinary";
+    scratch.ours(merge).fails(&["no function", "lines.extbinary has some", "--lossy"]);
+    assert_eq!(scratch.read("lines.extbinary"), earlier);
+    scratch.ours(&format!("{merge} --lossy")).warns(&["no function"]);
+    assert_eq!(scratch.read("lines.extbinary"), scratch.read("empty"));
+}
