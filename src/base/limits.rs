@@ -1,6 +1,9 @@
 //! Caps on sizes that an input declares.
 
-use super::error::{Error, Result};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::error::{Error, ErrorKind, Result};
 
 /// The remedy for an input past a limit, for the library and for the program.
 pub(crate) const RAISE_LIMIT: [&str; 2] = [
@@ -85,6 +88,33 @@ pub(crate) fn index32(value: usize, what: &str) -> Result<u32> {
     u32::try_from(value).ok().filter(|&index| index < u32::MAX).ok_or_else(|| too_many(what))
 }
 
+/// What an input must leave of memory for the small allocations that abort if they fail.
+const MARGIN: usize = 1 << 20;
+
+/// Whether `allocate` succeeds while the margin is set aside.
+pub(crate) fn with_margin(allocate: impl FnOnce() -> bool) -> bool {
+    let mut margin = Vec::<u8>::new();
+    let has_succeeded = margin.try_reserve_exact(MARGIN).is_ok() && allocate();
+    // Unused, the allocation would be optimised away.
+    black_box(margin);
+    has_succeeded
+}
+
+/// Stops a row of tasks once memory is short, since even their errors would then use it up.
+#[derive(Default)]
+pub(crate) struct Shortage(AtomicBool);
+
+impl Shortage {
+    /// `None` if an earlier task exceeded a limit.
+    pub(crate) fn attempt<T>(&self, task: impl FnOnce() -> Result<T>) -> Option<Result<T>> {
+        let outcome = (!self.0.load(Ordering::Relaxed)).then(task)?;
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::LimitExceeded) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+        Some(outcome)
+    }
+}
+
 /// An empty vector with room for as many items as an input chose.
 pub(crate) fn with_room<T>(items: usize, what: &str) -> Result<Vec<T>> {
     let mut vector = Vec::new();
@@ -96,10 +126,12 @@ pub(crate) fn with_room<T>(items: usize, what: &str) -> Result<Vec<T>> {
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
     #[cold]
     fn grow<T>(vector: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
-        vector.try_reserve(additional).map_err(|_| {
-            let bytes = additional.saturating_mul(size_of::<T>());
-            Error::too_large(format!("not enough memory for {bytes} bytes of {what}"))
-        })
+        let bytes = additional.saturating_mul(size_of::<T>());
+        let is_large = bytes.max(size_of_val(&vector[..])) >= MARGIN / 8;
+        let mut grow = || vector.try_reserve(additional).is_ok();
+        let has_grown = if is_large { with_margin(grow) } else { grow() };
+        let refusal = || Error::too_large(format!("not enough memory for {bytes} bytes of {what}"));
+        has_grown.then_some(()).ok_or_else(refusal)
     }
     if vector.capacity() - vector.len() >= additional {
         Ok(())

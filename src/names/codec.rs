@@ -4,7 +4,7 @@ use super::NameTable;
 use super::table::{NameBlock, SEPARATOR};
 use crate::base::bytes::{Cursor, put_uleb128};
 use crate::base::error::{Error, Result};
-use crate::base::limits::{Allowance, Limits, with_room};
+use crate::base::limits::{Allowance, Limits, Shortage, reserve, with_margin, with_room};
 use crate::base::{parallel, zlib};
 
 /// How [`NameTable::encode`] stores the names.
@@ -25,6 +25,11 @@ pub enum Compression {
     Zlib,
 }
 
+/// The plain bytes between two checkpoints. Short names take 30 times their size in memory.
+const CHECK_INTERVAL: u64 = 8 << 10;
+/// What a chunk counts for beside its names.
+const CHUNK_OVERHEAD: u64 = 16;
+
 /// One object file's names, still packed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Chunk<'a> {
@@ -34,10 +39,15 @@ pub(crate) struct Chunk<'a> {
     pub(crate) plain_size: u64,
     pub(crate) compression: Compression,
     payload: &'a [u8],
+    /// Whether to check here that memory is left. Small chunks could use it up bit by bit.
+    is_checkpoint: bool,
 }
 
 impl Chunk<'_> {
     pub(crate) fn decode(&self) -> Result<NameBlock> {
+        if self.is_checkpoint && !with_margin(|| true) {
+            return Err(Error::too_large("not enough memory for more names").at(self.offset));
+        }
         let plain = match self.compression {
             Compression::None => with_room(self.payload.len(), "names").map(|mut plain| {
                 plain.extend_from_slice(self.payload);
@@ -61,6 +71,7 @@ pub(crate) fn find_chunks<'a>(
     allowance: &mut Allowance,
     chunks: &mut Vec<Chunk<'a>>,
 ) -> Result<()> {
+    let mut unchecked = 0u64;
     loop {
         // Linkers pad between object files, and PE files at both ends too.
         table.skip_zeros();
@@ -80,7 +91,11 @@ pub(crate) fn find_chunks<'a>(
             allowance.spend(compressed_size, plain_size).map_err(|error| error.at(offset))?;
         }
         let packed = &start.rest()[..table.offset() - offset];
-        chunks.push(Chunk { offset, packed, plain_size, compression, payload });
+        reserve(chunks, 1, "name chunks")?;
+        unchecked = unchecked.saturating_add(plain_size).saturating_add(CHUNK_OVERHEAD);
+        let is_checkpoint = unchecked > CHECK_INTERVAL;
+        unchecked *= u64::from(!is_checkpoint);
+        chunks.push(Chunk { offset, packed, plain_size, compression, payload, is_checkpoint });
     }
 }
 
@@ -105,9 +120,13 @@ impl NameTable {
         packed: Cursor<'_>,
         allowance: &mut Allowance,
     ) -> Result<()> {
-        parallel::map(chunks(packed, allowance)?, |chunk| chunk.decode())
-            .into_iter()
-            .try_for_each(|block| self.push_block(block?))
+        // In rounds, so that a table of many tiny chunks is never held twice over.
+        chunks(packed, allowance)?.chunks(1024).try_for_each(|round| {
+            let shortage = Shortage::default();
+            let decode = |chunk: &Chunk<'_>| shortage.attempt(|| chunk.decode());
+            let blocks = parallel::map(round.iter().collect(), decode);
+            blocks.into_iter().flatten().try_for_each(|block| self.push_block(block?))
+        })
     }
 
     /// Packs the names as one chunk, as a compiler does for one object file. An empty table

@@ -8,7 +8,7 @@ use super::codec::Chunk;
 use super::table::{NameBlock, TableMark};
 use super::{Guid, NameId, NameTable};
 use crate::base::error::Result;
-use crate::base::limits::with_room;
+use crate::base::limits::{Shortage, with_margin, with_room};
 use crate::base::parallel::{self, Unpoisoned};
 use crate::base::prefetch;
 
@@ -102,14 +102,18 @@ impl NamePool {
         }
     }
 
-    /// Interns the names of each chunk.
+    /// Interns the names of each chunk. Once one has found memory short, the rest are left out.
     pub(crate) fn intern_chunks(&self, chunks: Vec<Chunk<'_>>) -> Vec<Result<ChunkNames>> {
-        if chunks.iter().map(|chunk| chunk.plain_size).sum::<u64>() < PARALLEL_BYTES {
-            return chunks.into_iter().map(|chunk| self.intern_chunk(chunk)).collect();
-        }
+        let shortage = Shortage::default();
         let intern_all = |chunks: &[Chunk]| -> Vec<_> {
-            chunks.iter().map(|&chunk| self.intern_chunk(chunk)).collect()
+            chunks
+                .iter()
+                .map_while(|&chunk| shortage.attempt(|| self.intern_chunk(chunk)))
+                .collect()
         };
+        if chunks.iter().map(|chunk| chunk.plain_size).sum::<u64>() < PARALLEL_BYTES {
+            return intern_all(&chunks);
+        }
         parallel::map(chunks.chunks(8).collect(), intern_all).into_iter().flatten().collect()
     }
 
@@ -125,6 +129,10 @@ impl NamePool {
             let mut cache = cache.write().unpoisoned();
             if cache.bytes > CHUNK_CACHE_BYTES {
                 *cache = ChunkCache { entered: cache.entered, ..ChunkCache::default() };
+            }
+            let is_full = cache.by_bytes.len() == cache.by_bytes.capacity();
+            if is_full && !with_margin(|| cache.by_bytes.try_reserve(1).is_ok()) {
+                return Ok(names);
             }
             let number = cache.entered;
             cache.entered += 1;

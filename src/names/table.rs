@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::BuildHasher;
+use std::mem::take;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -10,7 +11,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Guid;
 use crate::base::error::{Error, Result, quoted};
-use crate::base::limits::{index32, reserve, with_room};
+use crate::base::limits::{index32, reserve, with_margin, with_room};
 use crate::base::prefetch;
 
 /// The byte between two names in the packed form.
@@ -266,6 +267,36 @@ impl NameTable {
         self.adopt(block)?.try_for_each(|span| self.append(span).map(drop))
     }
 
+    /// Adds those of `other`'s names that are new. Their blocks move rather than being copied, since
+    /// a few compressed bytes can hold a name that fits in memory only once.
+    pub(crate) fn absorb(&mut self, other: NameTable) {
+        let NameTable { mut blocks, spans, .. } = other;
+        let mut moved_to = vec![None; blocks.len()];
+        for span in spans {
+            let (from, range) = (span.block as usize, span.start as usize..span.end as usize);
+            let bytes = moved_to[from].map_or(&blocks[from], |to: u32| &self.blocks[to as usize]);
+            if self.find(&bytes[range], span.guid).is_some() {
+                continue;
+            }
+            let block = *moved_to[from].get_or_insert_with(|| {
+                blocks[from].shrink_to_fit();
+                self.blocks.push(take(&mut blocks[from]));
+                self.blocks.len() as u32 - 1
+            });
+            let id = NameId(self.len() as u32);
+            self.spans.push(NameSpan { block, ..span });
+            let index = self.index.get_mut().expect("`find` built the index");
+            Self::enter(index, id, &self.blocks, &self.spans);
+        }
+    }
+
+    /// The same names in byte order.
+    pub(crate) fn sorted(self) -> NameTable {
+        let NameTable { blocks, mut spans, .. } = self;
+        spans.sort_unstable_by_key(|span| span.bytes(&blocks));
+        NameTable { blocks, spans, index: OnceLock::new() }
+    }
+
     pub(super) fn mark(&self) -> TableMark {
         let last_block_size = self.blocks.last().map_or(0, Vec::len);
         TableMark { names: self.len(), blocks: self.blocks.len(), last_block_size }
@@ -302,7 +333,7 @@ impl NameTable {
 
     /// Makes room if memory allows, since the names may turn out to repeat. Also builds the index.
     pub(crate) fn reserve(&mut self, names: usize) {
-        let _ = self.spans.try_reserve(names);
+        let _ = self.reserve_spans(names);
         self.index();
         if let Some(index) = self.index.get_mut() {
             let _ = index.reserve(names, &self.spans);
@@ -311,6 +342,7 @@ impl NameTable {
 
     fn adopt(&mut self, names: NameBlock) -> Result<impl Iterator<Item = NameSpan> + use<>> {
         let block = index32(self.blocks.len(), "name chunks")?;
+        reserve(&mut self.blocks, 1, "name chunks")?;
         self.blocks.push(names.bytes);
         let span = move |(Range { start, end }, guid)| NameSpan { guid, block, start, end };
         Ok(names.ranges.into_iter().zip(names.guids).map(span))
@@ -465,8 +497,10 @@ impl GuidIndex {
     #[inline]
     fn reserve(&mut self, additional: usize, spans: &[NameSpan]) -> Result<()> {
         let hash = |id: &NameId| self.hasher.hash_one(guid_of(id, spans));
-        let refusal = |_| Error::too_large("not enough memory for the index of names");
-        self.first.try_reserve(additional, hash).map_err(refusal)
+        let has_room = self.first.capacity() - self.first.len() >= additional
+            || with_margin(|| self.first.try_reserve(additional, hash).is_ok());
+        let refusal = || Error::too_large("not enough memory for the index of names");
+        has_room.then_some(()).ok_or_else(refusal)
     }
 
     /// Removes the names from the position `kept` on.
@@ -553,6 +587,16 @@ mod tests {
         assert!(table.spans.capacity() < 10 && table.index().first.capacity() < 10);
         assert_eq!(table.find(b"kept", guid), Some(kept));
         assert_eq!(table.intern(b"name9").unwrap().index(), 1);
+    }
+
+    #[test]
+    fn absorbing_adds_each_new_name_once() {
+        let mut all = NameTable::default();
+        for packed in [&b"\x03\x00d\x01b"[..], b"\x01\x00d\x07\x00c\x01b\x01c\x01a"] {
+            all.absorb(NameTable::decode(packed).unwrap().sorted());
+        }
+        assert_eq!(all.blocks.len(), 2);
+        assert!(all.sorted().iter().map(|name| name.bytes()).eq([b"a", b"b", b"c", b"d"]));
     }
 
     #[test]

@@ -20,7 +20,7 @@ pub(super) struct Total {
     pub(super) is_lossy: bool,
     traces: Reservoir,
     origins: BTreeSet<Origin>,
-    vtables: BTreeSet<Vec<u8>>,
+    vtables: NameTable,
     has_given_vtables: bool,
     binary_ids: BTreeSet<Vec<u8>>,
     inputs: usize,
@@ -38,7 +38,7 @@ impl Total {
             is_lossy: false,
             traces: Reservoir::new(trace_limits),
             origins: BTreeSet::new(),
-            vtables: BTreeSet::new(),
+            vtables: NameTable::default(),
             has_given_vtables: false,
             binary_ids: BTreeSet::new(),
             inputs: 0,
@@ -100,7 +100,7 @@ impl Total {
         self.warn(input, clash);
         self.traces.add(contents.traces, contents.traces_seen);
         self.origins.extend(contents.origins);
-        self.vtables.extend(contents.vtables.iter().map(|name| name.bytes().to_vec()));
+        self.vtables.absorb(contents.vtables);
         self.has_given_vtables |= contents.has_given_vtables;
         self.binary_ids.extend(contents.binary_ids);
         Ok(())
@@ -137,10 +137,7 @@ impl Total {
         let flags = self.modes.flags();
         let records = folded.into_records(&names, &mut self.warnings);
         let (traces, traces_seen) = self.traces.finish();
-        let mut vtables = NameTable::default();
-        for name in &self.vtables {
-            vtables.push(name).expect("the name comes from a table");
-        }
+        let vtables = self.vtables.sorted();
         let binary_ids = self.binary_ids.into_iter().collect();
         let contents = Contents {
             flags,
