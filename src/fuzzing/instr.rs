@@ -8,7 +8,11 @@ use super::limits;
 use crate::instr::format::indexed::{Lookup, skim, verify};
 use crate::instr::format::{self, Form, raw};
 use crate::instr::model::Profile;
-use crate::{ErrorKind, Guid, IndexedVersion, Merger, Record, ValueCount, ValueKind, WriteOptions};
+use crate::instr::version::Flags;
+use crate::{
+    ErrorKind, Guid, IndexedVersion, Merger, ProfileBuilder, Record, ValueCount, ValueKind,
+    WriteOptions,
+};
 
 const ONCE: NonZeroU64 = NonZeroU64::MIN;
 const THRICE: NonZeroU64 = NonZeroU64::new(3).unwrap();
@@ -67,34 +71,77 @@ pub fn text(bytes: &[u8]) {
     merge_if(Form::Text, bytes);
 }
 
-/// Whatever is read, in any form, comes back from text and from an indexed file, or is refused.
+/// Whatever is read, in any form, comes back from text and from an indexed file, or is refused. So
+/// does an edit of it, whose choices are taken from the input.
 pub fn instr_round_trip(bytes: &[u8]) {
     let Ok((profile, _)) = Profile::parse_with(bytes, &limits()) else { return };
     let versions = Vec::from_iter(IndexedVersion::writable());
     let version = versions[bytes.len() % versions.len()];
+    round_trip(&profile, version);
+    round_trip(&edit(&profile, Guid::of(bytes).into(), version), version);
+}
+
+/// A copy is written as its source is, and dropping records equals copying the others. Returns those
+/// others, with the dropped functions added again under halved counts.
+fn edit(profile: &Profile, choices: u64, version: IndexedVersion) -> Profile {
+    let is_kept = |record: &Record<'_>| choices >> (u64::from(record.name().guid()) % 64) & 1 == 1;
+    let copy_of = |is_copied: &dyn Fn(&Record<'_>) -> bool| {
+        let mut builder = ProfileBuilder::like(profile);
+        profile.records().filter(is_copied).for_each(|record| builder.add_record(record).unwrap());
+        builder
+    };
+    let mut retained = profile.clone();
+    retained.retain(|record| is_kept(&record));
+    let (whole, part) = (copy_of(&|_| true).finish().0, copy_of(&is_kept).finish().0);
+    for options in
+        [WriteOptions::indexed(), WriteOptions::indexed_version(version), WriteOptions::text()]
+    {
+        assert_eq!(write(&whole, options.clone()), write(profile, options.clone()));
+        assert_eq!(write(&part, options.clone()), write(&retained, options));
+    }
+
+    let mut builder = copy_of(&is_kept);
+    for record in profile.records().filter(|record| !is_kept(record)) {
+        let halved = Vec::from_iter(record.counters().iter().map(|count| count / 2));
+        if let Err(error) =
+            builder.add_function(record.name().bytes(), record.function_hash(), &halved)
+        {
+            assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
+            continue;
+        }
+        builder.set_bitmap(record.bitmap()).unwrap();
+        for kind in ValueKind::ALL {
+            record.value_sites(kind).for_each(|site| builder.add_value_site(kind, site).unwrap());
+        }
+    }
+    builder.finish().0
+}
+
+fn round_trip(profile: &Profile, version: IndexedVersion) {
     for options in [WriteOptions::indexed(), WriteOptions::indexed_version(version)] {
-        let Some(written) = write(&profile, options.clone()) else { continue };
+        let Some(written) = write(profile, options.clone()) else { continue };
         verify(&written, &format::read(&written, &Default::default()).unwrap()).unwrap();
         let read = Profile::parse(&written).unwrap();
+        assert_eq!(read.flags() | Flags::TEMPORAL, profile.flags() | Flags::TEMPORAL);
         let keys = |profile: &Profile| {
             Vec::from_iter(profile.records().map(|it| (it.name().guid(), it.function_hash())))
         };
-        if format::Plan::new(&profile, &options).unwrap().conversion().is_some()
-            && keys(&read) != keys(&profile)
+        if format::Plan::new(profile, &options).unwrap().conversion().is_some()
+            && keys(&read) != keys(profile)
         {
             // A conversion changes names or hashes, and no counter's size.
             let sizes = |profile: &Profile| {
                 BTreeSet::from_iter(profile.records().map(|it| it.counters().len()))
             };
-            assert_eq!(sizes(&read), sizes(&profile));
+            assert_eq!(sizes(&read), sizes(profile));
             continue;
         }
-        assert_same_records(&read, &profile);
+        assert_same_records(&read, profile);
         assert_eq!(read.contents.traces, profile.contents.traces);
         assert!(read.vtables().iter().eq(profile.vtables().iter()));
     }
-    if let Some(written) = write(&profile, WriteOptions::text()) {
-        assert_same_records(&Profile::parse(&written).unwrap(), &profile);
+    if let Some(written) = write(profile, WriteOptions::text()) {
+        assert_same_records(&Profile::parse(&written).unwrap(), profile);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use pgokit::{
-    ErrorKind, Guid, IndexedVersion, Instrumentation, Profile, ProfileBuilder, ValueCount,
+    ErrorKind, Guid, IndexedVersion, Instrumentation, Mode, Profile, ProfileBuilder, ValueCount,
     ValueKind, WriteOptions,
 };
 use proptest::collection::{btree_map, vec};
@@ -14,12 +14,12 @@ use crate::common::seeded;
 use crate::programs::{IR, Program, guid};
 use crate::written;
 
-const KINDS: [ValueKind; 3] = [ValueKind::CallTarget, ValueKind::MemorySize, ValueKind::Vtable];
+pub const KINDS: [ValueKind; 3] = [ValueKind::CallTarget, ValueKind::MemorySize, ValueKind::Vtable];
 
 type Sites = Vec<Vec<(u64, u64)>>;
-type Functions = BTreeMap<(Vec<u8>, u64), (Vec<u64>, Vec<u8>, [Sites; 3])>;
+pub type Functions = BTreeMap<(Vec<u8>, u64), (Vec<u64>, Vec<u8>, [Sites; 3])>;
 
-fn functions_of(profile: &Profile) -> Functions {
+pub fn functions_of(profile: &Profile) -> Functions {
     let entries =
         |site: &[ValueCount]| site.iter().map(|entry| (entry.value(), entry.count())).collect();
     let function = |record: pgokit::Record| {
@@ -33,7 +33,7 @@ fn functions_of(profile: &Profile) -> Functions {
 /// Call and vtable values are replaced by GUIDs that the text form can name.
 fn build(functions: &Functions) -> Profile {
     let mut builder = ProfileBuilder::new(Instrumentation::Ir);
-    builder.set_mode(pgokit::Mode::ContextSensitive).unwrap();
+    builder.set_mode(Mode::ContextSensitive).unwrap();
     let vtable = builder.add_vtable(b"_ZTV1A").unwrap();
     for ((name, hash), (counters, bitmap, sites)) in functions {
         builder.add_function(name, (*hash).into(), counters).unwrap();
@@ -52,7 +52,7 @@ fn build(functions: &Functions) -> Profile {
     builder.finish().0
 }
 
-fn any_functions() -> impl Strategy<Value = Functions> {
+pub fn any_functions() -> impl Strategy<Value = Functions> {
     let name = prop_oneof![
         r"[$:]?[0-9]{1,3}|\$s4main|:ir|[a-zé計/.;:,]{1,12}( [a-z]+)?".prop_map(String::into_bytes),
         vec(0x80..0xe0u8, 1..10),
