@@ -6,8 +6,10 @@
 //   What a function borrows is not used after it returns. What it takes must not be used again.
 // - An array is a pointer and a number of items, all readable and aligned. The pointer may be null
 //   if the number is 0. Names are arrays of bytes, and need no 0 at the end.
+// - A function that cannot fail takes a null object for an empty one.
 // - Warnings are UTF-8 text, one on each line, and empty if there are none.
 // - An object may move between threads. Several may use it at once only through const pointers.
+// - Every function works in an `atexit` handler, at a thread's end and in the child of a `fork`.
 // - No Rust panic unwinds into the caller.
 
 #ifndef PGOKIT_H
@@ -24,15 +26,6 @@
 
 // Counters on the edges of LLVM IR, as for `-fprofile-generate`.
 #define PGOKIT_IR 1
-
-// A value site whose values are the GUIDs of an indirect call's targets.
-#define PGOKIT_CALL_TARGET 0
-
-// A value site whose values are the sizes passed to `memcpy` or its kin.
-#define PGOKIT_MEMORY_SIZE 1
-
-// A value site whose values are the GUIDs of a virtual call's vtables.
-#define PGOKIT_VTABLE 2
 
 // The kind of a null error.
 #define PGOKIT_OK 0
@@ -58,6 +51,33 @@
 // A bug in pgokit. The objects passed to the call can only be freed.
 #define PGOKIT_INTERNAL 7
 
+// Records may come from the round after inlining: `-fcs-profile-generate`.
+#define PGOKIT_MODE_CONTEXT_SENSITIVE 0
+
+// A function's first counter is its entry count.
+#define PGOKIT_MODE_ENTRY_FIRST 1
+
+// The entries of loops have counters.
+#define PGOKIT_MODE_LOOP_ENTRIES 2
+
+// A run counts only whether code ran.
+#define PGOKIT_MODE_SINGLE_BYTE 3
+
+// Only functions' entries are covered. Implies `PGOKIT_MODE_SINGLE_BYTE`.
+#define PGOKIT_MODE_FUNCTION_ENTRY 4
+
+// Runs note the order of first calls.
+#define PGOKIT_MODE_TEMPORAL 5
+
+// `.profraw`, as an instrumented program writes it.
+#define PGOKIT_FORM_RAW 1
+
+// `.profdata`, as compilers read it.
+#define PGOKIT_FORM_INDEXED 2
+
+// `.proftext`.
+#define PGOKIT_FORM_TEXT 3
+
 // Write the text form.
 #define PGOKIT_WRITE_TEXT 1
 
@@ -67,14 +87,27 @@
 // Drop, with a warning, what the release cannot read, instead of failing.
 #define PGOKIT_WRITE_LOSSY 4
 
-// Keep the names of vtables.
+// Keep the names of vtables even if all came from raw files.
 #define PGOKIT_WRITE_VTABLE_NAMES 8
+
+// A value site whose values are the GUIDs of an indirect call's targets, or 0 for unknown ones.
+#define PGOKIT_CALL_TARGET 0
+
+// A value site whose values are the sizes passed to `memcpy` or its kin.
+#define PGOKIT_MEMORY_SIZE 1
+
+// A value site whose values are the GUIDs of a virtual call's vtables, or 0 for unknown ones.
+#define PGOKIT_VTABLE 2
 
 // Collects functions and their counters.
 typedef struct pgokit_builder pgokit_builder;
 
 // A failure. It belongs to the caller, who releases it with `pgokit_error_free`.
 typedef struct pgokit_error pgokit_error;
+
+// How far compressed data in one input may expand. By default, to 16 MiB plus 256 times its
+// compressed size, and never past 2 GiB. A function that takes limits takes null for that default.
+typedef struct pgokit_limits pgokit_limits;
 
 // Sums raw, indexed and text profiles of any LLVM version.
 typedef struct pgokit_merger pgokit_merger;
@@ -92,19 +125,87 @@ typedef struct pgokit_bytes {
   size_t size;
 } pgokit_bytes;
 
-// How often a value site saw one value.
-typedef struct pgokit_value_count {
-  uint64_t value;
-  uint64_t count;
-} pgokit_value_count;
-
-// A name inside a table, valid until the table is changed or released. No 0 follows it.
+// A name inside a table or profile, valid until that is changed or released. No 0 follows it.
 typedef struct pgokit_name {
   // Null if there is no such name.
   const uint8_t *data;
   size_t size;
   uint64_t guid;
 } pgokit_name;
+
+// One version of one function, valid until its profile is changed or released.
+typedef struct pgokit_record {
+  // Null if there is no such record. All else is then 0 too.
+  const struct pgokit_profile *profile;
+  // As for `pgokit_profile_record_at`.
+  size_t index;
+  struct pgokit_name name;
+  uint64_t function_hash;
+  // At least one. A first counter of `UINT64_MAX` or one less is no count, but marks the function
+  // as hot or warm.
+  const uint64_t *counters;
+  size_t counter_count;
+  // The MC/DC test vectors that ran, a bit each.
+  const uint8_t *bitmap;
+  size_t bitmap_size;
+  // Whether the record comes from the round after inlining.
+  bool is_context_sensitive;
+} pgokit_record;
+
+// How often a value site saw one value.
+typedef struct pgokit_value_count {
+  uint64_t value;
+  uint64_t count;
+} pgokit_value_count;
+
+// The form and version of a file that some of a profile was read from.
+typedef struct pgokit_origin {
+  // A `PGOKIT_FORM_` constant, or 0 if there is no such origin.
+  uint32_t form;
+  // 0 for text.
+  uint32_t version;
+} pgokit_origin;
+
+// The id of a program that ran, valid until its profile is changed or released.
+typedef struct pgokit_build_id {
+  // Null if there is no such id.
+  const uint8_t *data;
+  size_t size;
+} pgokit_build_id;
+
+// The largest counters that together reach some share of the total count.
+typedef struct pgokit_cutoff {
+  uint64_t parts_per_million;
+  // The least count among those counters.
+  uint64_t min_count;
+  // How many counters it takes.
+  uint64_t counters;
+} pgokit_cutoff;
+
+// The distribution of a profile's counts, without context-sensitive records and pseudo counts.
+typedef struct pgokit_summary {
+  uint64_t records;
+  uint64_t counters;
+  // It wraps on overflow, as in LLVM.
+  uint64_t total_count;
+  uint64_t max_count;
+  // The largest of the records' first counts.
+  uint64_t max_first_count;
+  // The largest of the other counts.
+  uint64_t max_internal_count;
+  // A compiler takes this count and all above it for hot. It is 0 if nothing ran.
+  uint64_t hot_threshold;
+  // A compiler takes this count and all below it for cold.
+  uint64_t cold_threshold;
+  // From 1% to 99.9999% of the total count.
+  struct pgokit_cutoff cutoffs[16];
+} pgokit_summary;
+
+// What one value site saw, commonest first. It is valid as long as its record.
+typedef struct pgokit_value_site {
+  const struct pgokit_value_count *entries;
+  size_t entry_count;
+} pgokit_value_site;
 
 #ifdef __cplusplus
 extern "C" {
@@ -116,7 +217,25 @@ void pgokit_bytes_free(struct pgokit_bytes bytes);
 // A builder for `PGOKIT_FRONT_END` or `PGOKIT_IR` counters. The caller owns `*builder`.
 struct pgokit_error *pgokit_builder_new(uint32_t instrumentation, struct pgokit_builder **builder);
 
+// A builder with all of `profile` but its records: modes, origins, build ids, traces and the names
+// of vtables. With every record added, the copy is written to the same bytes.
+//
+// Borrows `profile`. The caller owns `*builder`.
+struct pgokit_error *pgokit_builder_like(const struct pgokit_profile *profile,
+                                         struct pgokit_builder **builder);
+
+// Says that the counters were placed in `mode`, a `PGOKIT_MODE_` constant. Refuses a mode that no
+// compiler has with the others, and a new one after `pgokit_builder_add_record`. Borrows `builder`.
+struct pgokit_error *pgokit_builder_set_mode(struct pgokit_builder *builder, uint32_t mode);
+
+// Adds a record whole. Refuses one from a profile of other modes. Borrows all arguments.
+struct pgokit_error *pgokit_builder_add_record(struct pgokit_builder *builder,
+                                               const struct pgokit_record *record);
+
 // Adds a function with at least one counter. Those with equal name and hash are summed.
+//
+// Refuses what LLVM would take for something else: a name with byte 0x01, the name
+// `** External Symbol **`, and in an IR profile that is not context-sensitive a hash with bit 60.
 // Borrows all arguments.
 struct pgokit_error *pgokit_builder_add_function(struct pgokit_builder *builder,
                                                  const uint8_t *name,
@@ -127,7 +246,9 @@ struct pgokit_error *pgokit_builder_add_function(struct pgokit_builder *builder,
 
 // Gives the function added last its next value site of `kind`: `PGOKIT_CALL_TARGET`,
 // `PGOKIT_MEMORY_SIZE` or `PGOKIT_VTABLE`. Add the sites of one kind together.
-// Borrows all arguments.
+//
+// The counts of a value that repeats are summed, but for the 0 of unknown targets. A file holds 255
+// values for each site, so finishing keeps the commonest, and warns. Borrows all arguments.
 struct pgokit_error *pgokit_builder_add_value_site(struct pgokit_builder *builder,
                                                    uint32_t kind,
                                                    const struct pgokit_value_count *entries,
@@ -161,6 +282,67 @@ const char *pgokit_error_text(const struct pgokit_error *error);
 // Takes `error` and releases it.
 void pgokit_error_free(struct pgokit_error *error);
 
+// `PGOKIT_FRONT_END` or `PGOKIT_IR`. Borrows `profile`.
+uint32_t pgokit_profile_instrumentation(const struct pgokit_profile *profile);
+
+// Whether the profile was instrumented in `mode`, a `PGOKIT_MODE_` constant. Borrows `profile`.
+bool pgokit_profile_has_mode(const struct pgokit_profile *profile, uint32_t mode);
+
+// The origin at `index`, or none past the end. A merge has several, and a tool's own counters have
+// none. Borrows `profile`.
+struct pgokit_origin pgokit_profile_origin_at(const struct pgokit_profile *profile, size_t index);
+
+// The build id at `index`, in byte order, or none past the end. Borrows `profile`, which owns the
+// result.
+struct pgokit_build_id pgokit_profile_build_id_at(const struct pgokit_profile *profile,
+                                                  size_t index);
+
+// Copies the names of the vtables that `PGOKIT_VTABLE` sites refer to, if the inputs had them.
+//
+// Borrows `profile`. The caller owns `*table`.
+struct pgokit_error *pgokit_profile_vtables(const struct pgokit_profile *profile,
+                                            struct pgokit_name_table **table);
+
+// Works out the summary of the records as they are now. Borrows `profile`.
+struct pgokit_error *pgokit_profile_summary(const struct pgokit_profile *profile,
+                                            struct pgokit_summary *summary);
+
+// The default limits, which the caller owns.
+struct pgokit_limits *pgokit_limits_new(void);
+
+// Replaces the default rule with a fixed number of bytes. Borrows `limits`.
+void pgokit_limits_set_max_inflated_bytes(struct pgokit_limits *limits, uint64_t bytes);
+
+// Takes `limits` and releases them.
+void pgokit_limits_free(struct pgokit_limits *limits);
+
+// A merger with no inputs, which the caller owns.
+struct pgokit_merger *pgokit_merger_new(void);
+
+// Like `pgokit_merger_new`, for inputs under other limits. Borrows `limits`.
+struct pgokit_merger *pgokit_merger_with_limits(const struct pgokit_limits *limits);
+
+// Adds the contents of a profile file, with every count multiplied by `weight`. After an error
+// nothing of it has been added, and the merger can go on. Borrows all arguments.
+struct pgokit_error *pgokit_merger_add(struct pgokit_merger *merger,
+                                       const uint8_t *file,
+                                       size_t size,
+                                       uint64_t weight);
+
+// Like `pgokit_merger_add`, for a profile that was parsed, built or edited.
+struct pgokit_error *pgokit_merger_add_profile(struct pgokit_merger *merger,
+                                               const struct pgokit_profile *profile,
+                                               uint64_t weight);
+
+// Takes `merger`, even on failure. The caller owns `*profile` and, unless that pointer is null,
+// `*warnings`.
+struct pgokit_error *pgokit_merger_finish(struct pgokit_merger *merger,
+                                          struct pgokit_profile **profile,
+                                          struct pgokit_bytes *warnings);
+
+// Takes a merger that is not to be finished, and releases it.
+void pgokit_merger_free(struct pgokit_merger *merger);
+
 // The GUID of a PGO name, which is borrowed. A null `name` counts as empty.
 uint64_t pgokit_guid(const uint8_t *name, size_t size);
 
@@ -186,6 +368,12 @@ struct pgokit_error *pgokit_name_table_decode(const uint8_t *section,
                                               size_t size,
                                               struct pgokit_name_table **table);
 
+// Like `pgokit_name_table_decode`, under other limits, which it borrows.
+struct pgokit_error *pgokit_name_table_decode_with(const uint8_t *section,
+                                                   size_t size,
+                                                   const struct pgokit_limits *limits,
+                                                   struct pgokit_name_table **table);
+
 // Appends a copy of `name`, which may be neither empty nor hold byte 0x01. Borrows both.
 struct pgokit_error *pgokit_name_table_push(struct pgokit_name_table *table,
                                             const uint8_t *name,
@@ -210,24 +398,15 @@ struct pgokit_name pgokit_name_table_lookup(const struct pgokit_name_table *tabl
 // Takes `table` and releases it.
 void pgokit_name_table_free(struct pgokit_name_table *table);
 
-// A merger with no inputs, which the caller owns.
-struct pgokit_merger *pgokit_merger_new(void);
-
-// Adds the contents of a profile file, with every count multiplied by `weight`. After an error
-// nothing of it has been added, and the merger can go on. Borrows all arguments.
-struct pgokit_error *pgokit_merger_add(struct pgokit_merger *merger,
-                                       const uint8_t *file,
-                                       size_t size,
-                                       uint64_t weight);
-
-// Takes `merger`, even on failure. The caller owns `*profile` and, unless that pointer is null,
+// Reads the contents of a raw, indexed or text profile. Records that repeat in it are summed.
+//
+// Borrows `file` and `limits`. The caller owns `*profile` and, unless that pointer is null,
 // `*warnings`.
-struct pgokit_error *pgokit_merger_finish(struct pgokit_merger *merger,
+struct pgokit_error *pgokit_profile_parse(const uint8_t *file,
+                                          size_t size,
+                                          const struct pgokit_limits *limits,
                                           struct pgokit_profile **profile,
                                           struct pgokit_bytes *warnings);
-
-// Takes a merger that is not to be finished, and releases it.
-void pgokit_merger_free(struct pgokit_merger *merger);
 
 // Gives the contents of a `.profdata` file for LLVM release `llvm`, or with 0 for the compiler
 // behind the profile's inputs. `flags` is a sum of `PGOKIT_WRITE_` constants; text needs an `llvm`
@@ -242,6 +421,44 @@ struct pgokit_error *pgokit_profile_write(const struct pgokit_profile *profile,
 
 // Takes `profile` and releases it.
 void pgokit_profile_free(struct pgokit_profile *profile);
+
+// The number of records. Borrows `profile`.
+size_t pgokit_profile_record_count(const struct pgokit_profile *profile);
+
+// The record at `index`, by name and then function hash, or none past the end.
+// Borrows `profile`, which owns the result.
+struct pgokit_record pgokit_profile_record_at(const struct pgokit_profile *profile, size_t index);
+
+// The first record whose name has `guid` for an `nth` of 0, and so on until there is none.
+// Borrows `profile`, which owns the result.
+struct pgokit_record pgokit_profile_lookup(const struct pgokit_profile *profile,
+                                           uint64_t guid,
+                                           size_t nth);
+
+// Like `pgokit_profile_lookup`, by PGO name. A null `name` counts as empty.
+struct pgokit_record pgokit_profile_lookup_name(const struct pgokit_profile *profile,
+                                                const uint8_t *name,
+                                                size_t size,
+                                                size_t nth);
+
+// The record's number of value sites of `kind`: `PGOKIT_CALL_TARGET`, `PGOKIT_MEMORY_SIZE` or
+// `PGOKIT_VTABLE`. Of any other kind it has none. Borrows `record`.
+size_t pgokit_record_site_count(const struct pgokit_record *record, uint32_t kind);
+
+// The record's value site of `kind` at `index`, or an empty one past the end. Borrows `record`.
+struct pgokit_value_site pgokit_record_site_at(const struct pgokit_record *record,
+                                               uint32_t kind,
+                                               size_t index);
+
+// Drops the records for which `keep` returns false. All else stays, so a compiler gives the other
+// functions the same weights as before.
+//
+// `keep` is called once for each record in order, with `context`, before any is dropped. It may read
+// the profile but not change it, and must return normally. Borrows all arguments.
+struct pgokit_error *pgokit_profile_retain(struct pgokit_profile *profile,
+                                           bool (*keep)(const struct pgokit_record *record,
+                                                        void *context),
+                                           void *context);
 
 #ifdef __cplusplus
 }  // extern "C"

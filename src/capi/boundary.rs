@@ -23,6 +23,7 @@ pub struct pgokit_bytes {
 impl From<Vec<u8>> for pgokit_bytes {
     fn from(mut bytes: Vec<u8>) -> pgokit_bytes {
         let size = bytes.len();
+        bytes.reserve_exact(1);
         bytes.push(0);
         pgokit_bytes { data: Box::into_raw(bytes.into_boxed_slice()).cast(), size }
     }
@@ -62,6 +63,11 @@ pub(super) unsafe fn slice<'a, T>(
     required((!items.is_null()).then_some(()), parameter)?;
     // SAFETY: not null, and the caller vouches for the rest.
     Ok(unsafe { std::slice::from_raw_parts(items, count) })
+}
+
+/// The start of an array that C may read, or null if it is empty.
+pub(super) fn lent<T>(items: &[T]) -> *const T {
+    if items.is_empty() { ptr::null() } else { items.as_ptr() }
 }
 
 pub(super) fn unknown(parameter: &str, value: u32) -> Error {

@@ -1,30 +1,16 @@
-//! Making a profile from a tool's own counters.
+//! Making a profile from a tool's own counters, or from the records of others.
 
 use std::mem::MaybeUninit;
 
-use super::boundary::{
-    give_warnings, guarded, instrumentation_of, pgokit_bytes, required, slice, unknown,
-};
+use super::boundary::{guarded, instrumentation_of, pgokit_bytes, required, slice};
 use super::error::pgokit_error;
-use super::profile::pgokit_profile;
-use crate::{ProfileBuilder, ValueCount, ValueKind};
-
-/// A value site whose values are the GUIDs of an indirect call's targets.
-pub const PGOKIT_CALL_TARGET: u32 = 0;
-/// A value site whose values are the sizes passed to `memcpy` or its kin.
-pub const PGOKIT_MEMORY_SIZE: u32 = 1;
-/// A value site whose values are the GUIDs of a virtual call's vtables.
-pub const PGOKIT_VTABLE: u32 = 2;
+use super::facts::mode_of;
+use super::profile::{give_profile, pgokit_profile};
+use super::records::{pgokit_record, pgokit_value_count, value_kind_of};
+use crate::{Error, ProfileBuilder, ValueCount};
 
 /// Collects functions and their counters.
 pub struct pgokit_builder(ProfileBuilder);
-
-/// How often a value site saw one value.
-#[repr(C)]
-pub struct pgokit_value_count {
-    pub value: u64,
-    pub count: u64,
-}
 
 /// A builder for `PGOKIT_FRONT_END` or `PGOKIT_IR` counters. The caller owns `*builder`.
 #[unsafe(no_mangle)]
@@ -39,7 +25,49 @@ pub extern "C" fn pgokit_builder_new(
     })
 }
 
+/// A builder with all of `profile` but its records: modes, origins, build ids, traces and the names
+/// of vtables. With every record added, the copy is written to the same bytes.
+///
+/// Borrows `profile`. The caller owns `*builder`.
+#[unsafe(no_mangle)]
+pub extern "C" fn pgokit_builder_like(
+    profile: Option<&pgokit_profile>,
+    builder: Option<&mut MaybeUninit<Box<pgokit_builder>>>,
+) -> Option<Box<pgokit_error>> {
+    guarded(|| {
+        let like = ProfileBuilder::like(&required(profile, "profile")?.0);
+        required(builder, "builder")?.write(Box::new(pgokit_builder(like)));
+        Ok(())
+    })
+}
+
+/// Says that the counters were placed in `mode`, a `PGOKIT_MODE_` constant. Refuses a mode that no
+/// compiler has with the others, and a new one after `pgokit_builder_add_record`. Borrows `builder`.
+#[unsafe(no_mangle)]
+pub extern "C" fn pgokit_builder_set_mode(
+    builder: Option<&mut pgokit_builder>,
+    mode: u32,
+) -> Option<Box<pgokit_error>> {
+    guarded(|| required(builder, "builder")?.0.set_mode(mode_of(mode)?))
+}
+
+/// Adds a record whole. Refuses one from a profile of other modes. Borrows all arguments.
+#[unsafe(no_mangle)]
+pub extern "C" fn pgokit_builder_add_record(
+    builder: Option<&mut pgokit_builder>,
+    record: Option<&pgokit_record>,
+) -> Option<Box<pgokit_error>> {
+    guarded(|| {
+        let record = required(record, "record")?.get();
+        let record = record.ok_or_else(|| Error::invalid_input("`record` is in no profile"))?;
+        required(builder, "builder")?.0.add_record(record)
+    })
+}
+
 /// Adds a function with at least one counter. Those with equal name and hash are summed.
+///
+/// Refuses what LLVM would take for something else: a name with byte 0x01, the name
+/// `** External Symbol **`, and in an IR profile that is not context-sensitive a hash with bit 60.
 /// Borrows all arguments.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pgokit_builder_add_function(
@@ -61,7 +89,9 @@ pub unsafe extern "C" fn pgokit_builder_add_function(
 
 /// Gives the function added last its next value site of `kind`: `PGOKIT_CALL_TARGET`,
 /// `PGOKIT_MEMORY_SIZE` or `PGOKIT_VTABLE`. Add the sites of one kind together.
-/// Borrows all arguments.
+///
+/// The counts of a value that repeats are summed, but for the 0 of unknown targets. A file holds 255
+/// values for each site, so finishing keeps the commonest, and warns. Borrows all arguments.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pgokit_builder_add_value_site(
     builder: Option<&mut pgokit_builder>,
@@ -70,12 +100,7 @@ pub unsafe extern "C" fn pgokit_builder_add_value_site(
     entry_count: usize,
 ) -> Option<Box<pgokit_error>> {
     guarded(|| {
-        let kind = match kind {
-            PGOKIT_CALL_TARGET => ValueKind::CallTarget,
-            PGOKIT_MEMORY_SIZE => ValueKind::MemorySize,
-            PGOKIT_VTABLE => ValueKind::Vtable,
-            _ => return Err(unknown("kind", kind)),
-        };
+        let kind = value_kind_of(kind)?;
         // SAFETY: the header's rule for arrays.
         let entries = unsafe { slice(entries, entry_count, "entries") }?.iter();
         let entries: Vec<_> =
@@ -119,12 +144,7 @@ pub extern "C" fn pgokit_builder_finish(
     profile: Option<&mut MaybeUninit<Box<pgokit_profile>>>,
     warnings: Option<&mut MaybeUninit<pgokit_bytes>>,
 ) -> Option<Box<pgokit_error>> {
-    guarded(|| {
-        let (built, noted) = required(builder, "builder")?.0.finish();
-        required(profile, "profile")?.write(Box::new(pgokit_profile(built)));
-        give_warnings(&noted, warnings);
-        Ok(())
-    })
+    guarded(|| give_profile(required(builder, "builder")?.0.finish(), profile, warnings))
 }
 
 /// Takes a builder that is not to be finished, and releases it.

@@ -7,5 +7,9 @@
 mod boundary;
 mod builder;
 mod error;
+mod facts;
+mod limits;
+mod merger;
 mod names;
 mod profile;
+mod records;

@@ -4,12 +4,13 @@ use std::mem::MaybeUninit;
 
 use super::boundary::{guarded, instrumentation_of, pgokit_bytes, required, slice};
 use super::error::pgokit_error;
+use super::limits::{limits_of, pgokit_limits};
 use crate::{Compression, Guid, Instrumentation, Linkage, Name, NameTable, Naming};
 
 /// Names of functions or vtables, in order and with duplicates, as in an object file.
-pub struct pgokit_name_table(NameTable);
+pub struct pgokit_name_table(pub(super) NameTable);
 
-/// A name inside a table, valid until the table is changed or released. No 0 follows it.
+/// A name inside a table or profile, valid until that is changed or released. No 0 follows it.
 #[repr(C)]
 pub struct pgokit_name {
     /// Null if there is no such name.
@@ -78,9 +79,22 @@ pub unsafe extern "C" fn pgokit_name_table_decode(
     size: usize,
     table: Option<&mut MaybeUninit<Box<pgokit_name_table>>>,
 ) -> Option<Box<pgokit_error>> {
+    // SAFETY: the same rules hold for both.
+    unsafe { pgokit_name_table_decode_with(section, size, None, table) }
+}
+
+/// Like `pgokit_name_table_decode`, under other limits, which it borrows.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pgokit_name_table_decode_with(
+    section: *const u8,
+    size: usize,
+    limits: Option<&pgokit_limits>,
+    table: Option<&mut MaybeUninit<Box<pgokit_name_table>>>,
+) -> Option<Box<pgokit_error>> {
     guarded(|| {
         // SAFETY: the header's rule for arrays.
-        let decoded = NameTable::decode(unsafe { slice(section, size, "section") }?)?;
+        let section = unsafe { slice(section, size, "section") }?;
+        let decoded = NameTable::decode_with(section, &limits_of(limits))?;
         required(table, "table")?.write(Box::new(pgokit_name_table(decoded)));
         Ok(())
     })

@@ -1,13 +1,12 @@
-//! Merging and writing profiles.
+//! Reading and writing profiles.
 
+use std::io;
 use std::mem::MaybeUninit;
-use std::num::NonZeroU64;
 
 use super::boundary::{give_warnings, guarded, pgokit_bytes, required, slice, unknown};
 use super::error::pgokit_error;
-use crate::base::error::Error;
-use crate::instr::model::Profile;
-use crate::{LlvmRelease, Merger, WriteOptions};
+use super::limits::{limits_of, pgokit_limits};
+use crate::{Error, LlvmRelease, Profile, Warning, WriteOptions};
 
 /// Write the text form.
 pub const PGOKIT_WRITE_TEXT: u32 = 1;
@@ -15,57 +14,39 @@ pub const PGOKIT_WRITE_TEXT: u32 = 1;
 pub const PGOKIT_WRITE_SPARSE: u32 = 2;
 /// Drop, with a warning, what the release cannot read, instead of failing.
 pub const PGOKIT_WRITE_LOSSY: u32 = 4;
-/// Keep the names of vtables.
+/// Keep the names of vtables even if all came from raw files.
 pub const PGOKIT_WRITE_VTABLE_NAMES: u32 = 8;
 
 /// The counters and value profiles of a program's functions.
 pub struct pgokit_profile(pub(super) Profile);
 
-/// Sums raw, indexed and text profiles of any LLVM version.
-pub struct pgokit_merger(Merger);
-
-/// A merger with no inputs, which the caller owns.
-#[unsafe(no_mangle)]
-pub extern "C" fn pgokit_merger_new() -> Box<pgokit_merger> {
-    Box::new(pgokit_merger(Merger::default()))
-}
-
-/// Adds the contents of a profile file, with every count multiplied by `weight`. After an error
-/// nothing of it has been added, and the merger can go on. Borrows all arguments.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn pgokit_merger_add(
-    merger: Option<&mut pgokit_merger>,
-    file: *const u8,
-    size: usize,
-    weight: u64,
-) -> Option<Box<pgokit_error>> {
-    guarded(|| {
-        let weight = NonZeroU64::new(weight).ok_or_else(|| unknown("weight", 0))?;
-        // SAFETY: the header's rule for arrays.
-        required(merger, "merger")?.0.add(unsafe { slice(file, size, "file") }?, weight)
-    })
-}
-
-/// Takes `merger`, even on failure. The caller owns `*profile` and, unless that pointer is null,
+/// Reads the contents of a raw, indexed or text profile. Records that repeat in it are summed.
+///
+/// Borrows `file` and `limits`. The caller owns `*profile` and, unless that pointer is null,
 /// `*warnings`.
 #[unsafe(no_mangle)]
-pub extern "C" fn pgokit_merger_finish(
-    merger: Option<Box<pgokit_merger>>,
+pub unsafe extern "C" fn pgokit_profile_parse(
+    file: *const u8,
+    size: usize,
+    limits: Option<&pgokit_limits>,
     profile: Option<&mut MaybeUninit<Box<pgokit_profile>>>,
     warnings: Option<&mut MaybeUninit<pgokit_bytes>>,
 ) -> Option<Box<pgokit_error>> {
     guarded(|| {
-        let (sum, noted) = required(merger, "merger")?.0.finish();
-        required(profile, "profile")?.write(Box::new(pgokit_profile(sum)));
-        give_warnings(&noted, warnings);
-        Ok(())
+        // SAFETY: the header's rule for arrays.
+        let file = unsafe { slice(file, size, "file") }?;
+        give_profile(Profile::parse_with(file, &limits_of(limits))?, profile, warnings)
     })
 }
 
-/// Takes a merger that is not to be finished, and releases it.
-#[unsafe(no_mangle)]
-pub extern "C" fn pgokit_merger_free(merger: Option<Box<pgokit_merger>>) {
-    drop(merger);
+pub(super) fn give_profile(
+    (made, noted): (Profile, Vec<Warning>),
+    profile: Option<&mut MaybeUninit<Box<pgokit_profile>>>,
+    warnings: Option<&mut MaybeUninit<pgokit_bytes>>,
+) -> Result<(), Error> {
+    required(profile, "profile")?.write(Box::new(pgokit_profile(made)));
+    give_warnings(&noted, warnings);
+    Ok(())
 }
 
 /// Gives the contents of a `.profdata` file for LLVM release `llvm`, or with 0 for the compiler
@@ -82,9 +63,9 @@ pub extern "C" fn pgokit_profile_write(
     warnings: Option<&mut MaybeUninit<pgokit_bytes>>,
 ) -> Option<Box<pgokit_error>> {
     guarded(|| {
-        let mut bytes = Vec::new();
+        let mut bytes = Output::default();
         let noted = required(profile, "profile")?.0.write(&mut bytes, &options(llvm, flags)?)?;
-        required(file, "file")?.write(bytes.into());
+        required(file, "file")?.write(bytes.0.into());
         give_warnings(&noted, warnings);
         Ok(())
     })
@@ -111,4 +92,20 @@ fn options(llvm: u32, flags: u32) -> Result<WriteOptions, Error> {
 #[unsafe(no_mangle)]
 pub extern "C" fn pgokit_profile_free(profile: Option<Box<pgokit_profile>>) {
     drop(profile);
+}
+
+/// A buffer that fails, where a `Vec` would abort the host, if memory is short.
+#[derive(Default)]
+struct Output(Vec<u8>);
+
+impl io::Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // One more for the 0 that ends a `pgokit_bytes`.
+        self.0.try_reserve(bytes.len() + 1)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

@@ -101,7 +101,11 @@ impl Profile {
 
     /// The records of the names with this GUID.
     pub fn lookup(&self, guid: Guid) -> impl Iterator<Item = Record<'_>> {
-        self.names.lookup(guid).flat_map(|name| self.lookup_name(name.bytes()))
+        self.rows_with(guid).map(|row| self.record(row))
+    }
+
+    pub(crate) fn rows_with(&self, guid: Guid) -> impl Iterator<Item = usize> {
+        self.names.lookup(guid).flat_map(|name| self.rows_named(name.bytes()))
     }
 
     /// The records with this PGO name, by function hash. [`Naming`](crate::Naming) gives the name

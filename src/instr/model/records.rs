@@ -183,6 +183,11 @@ impl<'a> RecordData<'a> {
         self.site_ids(kind).map(move |site| store.site(site))
     }
 
+    #[cfg(feature = "capi")]
+    pub(crate) fn site(&self, kind: ValueKind, index: usize) -> Option<&'a [ValueCount]> {
+        self.site_ids(kind).nth(index).map(|site| self.store.site(site))
+    }
+
     pub(crate) fn kinds(&self) -> impl Iterator<Item = ValueKind> + use<'a> {
         let record = *self;
         ValueKind::ALL.into_iter().filter(move |&kind| !record.site_ids(kind).is_empty())
