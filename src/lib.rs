@@ -105,3 +105,9 @@ pub use names::{
     Compression, Delimiter, Guid, Linkage, Name, NameTable, Naming, canonical_name, name_variable,
     without_file_prefix,
 };
+
+// The lines of Rust in the README and the manual are tests too.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
