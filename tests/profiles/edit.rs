@@ -1,14 +1,16 @@
 //! Copying, filtering and building profiles through the library.
 
+use std::num::NonZeroU64;
+
 use pgokit::{
-    ErrorKind, Guid, IndexedVersion, Instrumentation, Mode, Profile, ProfileBuilder, Record,
-    ValueCount, ValueKind, WriteOptions,
+    ErrorKind, Guid, IndexedVersion, Instrumentation, Merger, Mode, Profile, ProfileBuilder,
+    Record, ValueCount, ValueKind, WriteOptions,
 };
 use proptest::prelude::*;
 
 use crate::common::{PROFDATA, Scratch, corpus, seeded};
 use crate::round_trip::{Functions, KINDS, any_functions, functions_of};
-use crate::{raw_corpus, read, written};
+use crate::{raw_corpus, read, version_of, written};
 
 const MODES: [Mode; 6] = [
     Mode::ContextSensitive,
@@ -78,7 +80,7 @@ fn a_copy_of_each_real_profile_is_written_to_the_same_bytes() {
     for path in raw_corpus().chain(corpus("profdata")).chain(corpus("proftext")) {
         let source = Profile::parse(&read(&path)).unwrap();
         let whole = copy(&source, |_| true);
-        for options in [WriteOptions::indexed(), WriteOptions::text()] {
+        for options in [WriteOptions::indexed(), WriteOptions::text().lossy(true)] {
             assert!(written(&whole, &options) == written(&source, &options), "{path}");
         }
     }
@@ -102,7 +104,9 @@ proptest! {
                 retained.retain(|record| is_kept(&record));
                 let pruned = by_default(&retained);
                 prop_assert!(by_default(&copy(&source, is_kept)) == pruned);
-                prop_assert_eq!(&pruned[..16], &file[..16], "the version and the modes");
+                prop_assert_eq!(&pruned[12..16], &file[12..16], "the modes");
+                // A front-end profile gets the version that its hashes need.
+                prop_assert!(version_of(&pruned) == version || kind.0 == Instrumentation::FrontEnd);
                 let mut expected = functions_of(&source);
                 expected.retain(|(name, _), _| is_kept(&source.lookup_name(name).next().unwrap()));
                 prop_assert_eq!(functions_of(&Profile::parse(&pruned).unwrap()), expected);
@@ -220,5 +224,18 @@ fn the_vtables_that_a_builder_was_given_are_written() {
             let read_back = Profile::parse(&written(&profile, &options)).unwrap();
             assert_eq!(read_back.vtables().lookup(Guid::of(b"_ZTV1A")).count(), 1);
         }
+    }
+}
+
+#[test]
+fn a_call_target_without_a_record_keeps_its_name() {
+    let source = Profile::parse(b":ir\nf\n1\n1\n5\n1\n0\n1\n1\nelsewhere:5\n").unwrap();
+    let mut fresh = ProfileBuilder::new(Instrumentation::Ir);
+    fresh.add_record(source.records().next().unwrap()).unwrap();
+    let mut merger = Merger::new();
+    merger.add_profile(&source, NonZeroU64::MIN).unwrap();
+    for profile in [copy(&source, |_| true), fresh.finish().0, merger.finish().0] {
+        let text = String::from_utf8(written(&profile, &WriteOptions::text())).unwrap();
+        assert!(text.contains("\nelsewhere:5\n"), "{text}");
     }
 }

@@ -77,7 +77,9 @@ impl ProfileBuilder {
     /// # Ok::<(), pgokit::Error>(())
     /// ```
     pub fn like(profile: &Profile) -> ProfileBuilder {
-        ProfileBuilder::holding(profile.contents.without_records())
+        // Sites and traces may refer to a function that will have no record.
+        let names = profile.names.clone();
+        ProfileBuilder { names, ..ProfileBuilder::holding(profile.contents.without_records()) }
     }
 
     /// A builder with the flags, origins and binary ids of `profile`, and none of its other data.
@@ -125,8 +127,9 @@ impl ProfileBuilder {
         Err(Error::incompatible(format!("the mode {} cannot be set: {obstacle}", mode.name())))
     }
 
-    /// Adds a record. Those with equal name and hash are summed, as in a merge. A first counter of
-    /// `u64::MAX` or `u64::MAX - 1` is no count, but marks the function as hot or warm.
+    /// Adds a record. Those with equal name, hash and number of counters are summed, as in a merge. A
+    /// first counter of `u64::MAX` or `u64::MAX - 1` is no count, but marks the function as hot or
+    /// warm.
     ///
     /// # Errors
     /// If `name` or `counters` is empty, or if LLVM would take the record for something else:
@@ -172,7 +175,7 @@ impl ProfileBuilder {
     }
 
     /// Adds a record of another profile whole, with that profile's origins and the names of the
-    /// vtables that the record refers to. [`like`](ProfileBuilder::like) has an example.
+    /// functions and vtables that its sites refer to. [`like`](ProfileBuilder::like) has an example.
     ///
     /// # Errors
     /// If that profile has another [`Instrumentation`] or other modes than the builder.
@@ -189,6 +192,11 @@ impl ProfileBuilder {
             return Err(
                 Error::incompatible(cause).help("make the builder like the record's profile")
             );
+        }
+        for entry in record.value_sites(ValueKind::CallTarget).flatten() {
+            for name in record.profile.names.lookup(entry.value.into()) {
+                self.names.intern_hashed(name.bytes(), name.guid())?;
+            }
         }
         for entry in record.value_sites(ValueKind::Vtable).flatten() {
             for name in source.vtables.lookup(entry.value.into()) {
@@ -259,7 +267,7 @@ impl ProfileBuilder {
             .ok_or_else(|| Error::invalid_input("add a function first"))
     }
 
-    /// The profile, and warnings about records that did not fit an earlier one of their name and
+    /// The profile, and warnings about records that share a name and hash but differ in size, and
     /// about value sites that were cut.
     pub fn finish(self) -> (Profile, Vec<Warning>) {
         let cut_sites = self.cut_sites();

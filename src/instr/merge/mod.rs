@@ -150,11 +150,11 @@ impl Merger {
     pub fn add_profile(&mut self, profile: &Profile, weight: NonZeroU64) -> Result<(), Error> {
         self.offer(|merger, input| {
             let mut contents = profile.contents.without_records();
-            let names = profile.records().map(|record| record.name());
-            let names = Vec::from_iter(names.map(|name| (name.guid(), name.bytes())));
-            let names = merger.shared.pool.intern_all(&names)?;
-            for (record, name) in profile.contents.records.iter().zip(names) {
-                contents.records.push_copy(name.id, record)?;
+            let names =
+                Vec::from_iter(profile.names.iter().map(|name| (name.guid(), name.bytes())));
+            let known = merger.shared.pool.intern_all(&names)?;
+            for record in profile.contents.records.iter() {
+                contents.records.push_copy(known[record.name.index()].id, record)?;
             }
             // As in `add`, the weight applies to the traces of runs, but not to those of an index.
             if profile.is_from_raw_files() {
