@@ -241,6 +241,38 @@ fn cargo_llvm_cov_gives_the_same_report() {
 }
 
 #[test]
+#[ignore = "needs cargo-llvm-cov and llvm-22"]
+fn a_watch_takes_no_file_from_under_cargo_llvm_cov() {
+    let scratch = workshop();
+    write_crate(&scratch);
+    // A slow last test gives a watch the time to take the others' files.
+    scratch.write(
+        "tests/slow.rs",
+        "#[test]\nfn slow() { std::thread::sleep(std::time::Duration::from_secs(1)); }",
+    );
+    scratch.write("whole.sh", "$CARGO llvm-cov --lcov");
+    scratch.write("moved.sh", "CARGO_LLVM_COV_TARGET_DIR=$PWD/moved $CARGO llvm-cov --lcov");
+    scratch.write("tests.sh", "$CARGO llvm-cov --no-report");
+    scratch.write("plain.sh", "eval \"$($CARGO llvm-cov show-env --export-prefix)\"\n$CARGO test >&2; $CARGO llvm-cov report --lcov");
+    let watch = "$0 merge -o sum --delete --watch";
+    for script in [
+        format!("{watch} target/llvm-cov-target -- $CARGO llvm-cov --lcov"),
+        format!("{watch} target -- sh whole.sh"),
+        format!("{watch} moved -- sh moved.sh"),
+        format!("{watch} target -- sh tests.sh && $CARGO llvm-cov report --lcov"),
+        format!("{watch} target -- sh plain.sh"),
+    ] {
+        let mut shell = scratch.command("sh");
+        shell.args(["-c", &format!("rm -rf target sum; {script}"), PGOKIT]);
+        shell.env("CARGO", env!("CARGO")).env("CARGO_TARGET_DIR", scratch.path("target"));
+        shell.env("LLVM_PROFDATA", PGOKIT).env("LLVM_COV", format!("{LLVM_BIN}/llvm-cov"));
+        assert_is_the_report(&Run::of(&mut shell).warns(&["counted but not deleted"]));
+        let shown = scratch.pgokit(&["show", "--function=positive", "sum"]).ok();
+        assert!(shown.contains("Function count: 7"), "{script}: {shown}");
+    }
+}
+
+#[test]
 #[ignore = "needs grcov and llvm-22"]
 fn grcov_gives_the_same_report() {
     let scratch = workshop();

@@ -271,7 +271,7 @@ impl Args {
         }
         let InputArgs { paths, weighted_input, input_files, dump_input_file_list } = &self.inputs;
         let plain = paths.iter().cloned().chain(self.rest.iter().map(PathBuf::from));
-        let mut inputs = inputs::list(host, plain, weighted_input, input_files)?;
+        let mut inputs = inputs::list(host, plain, weighted_input, input_files, self.form.lossy)?;
         inputs::drop_found_output(&mut inputs, &output, self.form.lossy || *dump_input_file_list)?;
         if *dump_input_file_list {
             host.stdout()?.write(|out| inputs::dump(&inputs, out))?;

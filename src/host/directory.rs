@@ -11,38 +11,48 @@ use super::input::{Input, decode};
 use super::kind::Kind;
 use super::message::{self, InFile, Result};
 use super::{Host, TEMPORARY_PREFIX, is_standard_stream};
-use crate::base::error::ErrorKind;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::parallel::Unpoisoned;
 use crate::instr::format::{Form, text};
 
 /// This much of a file tells a profile from anything else.
 const HEAD: u64 = 64 << 10;
 
+/// How the names of a `Trace` start.
+pub(crate) const CLAIM_PREFIX: &str = ".pgokit-claim";
+pub(crate) const MARK_PREFIX: &str = ".pgokit-watch";
+
 impl Host {
     /// A profile, or the files in a directory that are meant to be profiles. All are rewritable.
-    pub(crate) fn profiles(&self, path: &Path) -> Result<Vec<Input>> {
+    /// A directory with an unfinished watch is refused, unless the merge `is_lossy`.
+    pub(crate) fn profiles(&self, path: &Path, is_lossy: bool) -> Result<Vec<Input>> {
         if is_standard_stream(path) || !path.is_dir() {
             return Ok(vec![self.rewritable_input(path)?]);
         }
         let mut inputs = Vec::new();
-        for found in walk(path) {
-            // A directory that cannot be read may hold runs, so it counts as a bad input.
-            let mut input = match found {
-                Ok(path) if is_meant_as_profile(&path) => self.rewritable_input(&path)?,
-                Ok(path) => {
-                    if !self.is_output(&path) {
-                        message::warn(format_args!(
-                            "{}: skipped, as it is not a profile",
-                            path.display()
-                        ));
-                    }
-                    continue;
+        for entry in walk(path, true) {
+            match entry {
+                Entry::File(path) if is_meant_as_profile(&path) => {
+                    inputs.push(self.rewritable_input(&path)?);
                 }
-                Err((path, _)) => Input::unchecked(&path),
-            };
-            input.is_found = true;
-            inputs.push(input);
+                Entry::File(path) if self.is_output(&path) => {}
+                Entry::File(path) => {
+                    message::warn(format_args!(
+                        "{}: skipped, as it is not a profile",
+                        path.display()
+                    ));
+                }
+                // It counts as a bad input.
+                Entry::Unreadable(path, _) => inputs.push(Input::unchecked(&path)),
+                Entry::Trace(trace) if is_lossy => {
+                    for path in trace.runs()? {
+                        inputs.push(self.rewritable_input(&path)?);
+                    }
+                }
+                Entry::Trace(trace) => trace.check()?,
+            }
         }
+        inputs.iter_mut().for_each(|input| input.is_found = true);
         Ok(inputs)
     }
 
@@ -60,7 +70,7 @@ impl Host {
 }
 
 /// Whether a file has a profile's name or starts as one does, however damaged the rest may be.
-fn is_meant_as_profile(path: &Path) -> bool {
+pub(crate) fn is_meant_as_profile(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let extensions = Vec::from_iter(name.split('.').skip(1));
     let is_named_so = extensions.last().is_some_and(|last| last.starts_with("prof"))
@@ -92,30 +102,98 @@ fn starts_as_profile(head: &[u8]) -> bool {
     }
 }
 
-/// The regular files in a directory and below it, by name, without pgokit's unfinished work.
-pub(crate) fn files_under(directory: &Path) -> Result<Vec<PathBuf>> {
-    walk(directory).map(|found| found.or_else(|(path, error)| Err(error).in_file(path))).collect()
+/// The regular files in a directory and below it, by name.
+fn files_under(directory: &Path) -> Result<Vec<PathBuf>> {
+    let files = walk(directory, true).filter_map(|entry| match entry {
+        Entry::File(path) => Some(Ok(path)),
+        Entry::Unreadable(path, error) => Some(Err(error).in_file(path)),
+        Entry::Trace(_) => None,
+    });
+    files.collect()
 }
 
-/// Like `files_under`, with each directory that cannot be read in its place.
-fn walk(directory: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, io::Error)>> {
-    let is_left_out = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().as_encoded_bytes();
+pub(crate) enum Entry {
+    File(PathBuf),
+    /// A directory that may hold runs.
+    Unreadable(PathBuf, io::Error),
+    Trace(Trace),
+}
+
+/// What `merge --watch --delete` keeps in a directory until it has finished.
+pub(crate) enum Trace {
+    /// A run under a hidden name, which the watch's output may or may not hold.
+    Claim(PathBuf),
+    /// A file that is empty until runs are deleted, and then names the output that has them.
+    Mark(PathBuf),
+    /// The directory that is a journal of version 1.
+    FirstJournal(PathBuf),
+}
+
+impl Trace {
+    /// Fails if the visible files are not all the runs that were written there.
+    pub(crate) fn check(&self) -> Result<()> {
+        let (Trace::Claim(path) | Trace::Mark(path) | Trace::FirstJournal(path)) = self;
+        let cause = match self {
+            Trace::Mark(_) => match Input::unchecked(path).bytes() {
+                Ok(output) if output.is_empty() => return Ok(()),
+                Ok(output) => format!("moved runs into {}", String::from_utf8_lossy(&output)),
+                Err(_) => "may have moved runs into its output".into(),
+            },
+            _ => "set runs aside here, which its output may or may not hold".into(),
+        };
+        let error = Error::invalid_input(format!("an unfinished `merge --watch --delete` {cause}"));
+        Err(error.help(
+            "finish it by its own command line, with `-- true` as the command; \
+             or pass --lossy to take the files that are here",
+        ))
+        .in_file(path)
+    }
+
+    fn runs(self) -> Result<Vec<PathBuf>> {
+        Ok(match self {
+            Trace::Claim(path) => vec![path],
+            Trace::Mark(_) => Vec::new(),
+            Trace::FirstJournal(path) => {
+                files_under(&path)?.into_iter().filter(|path| is_meant_as_profile(path)).collect()
+            }
+        })
+    }
+}
+
+/// What lies in a directory and below it, by name, without pgokit's unfinished outputs.
+pub(crate) fn walk(directory: &Path, follows_links: bool) -> impl Iterator<Item = Entry> {
+    let mut entries =
+        WalkDir::new(directory).follow_links(follows_links).sort_by_file_name().into_iter();
+    let next = move || {
+        let entry = match entries.next()? {
+            Ok(entry) => entry,
+            Err(error) => return Some(unreadable(error, directory)),
+        };
+        let name = if entry.depth() > 0 { entry.file_name().as_encoded_bytes() } else { b"" };
+        let starts_with = |prefix: &str| name.starts_with(prefix.as_bytes());
         // Only root may read the lost+found at the top of a volume, and no test writes there.
-        entry.depth() > 0
-            && (name.starts_with(TEMPORARY_PREFIX.as_bytes()) || name == b"lost+found")
-    };
-    let entries = WalkDir::new(directory).follow_links(true).sort_by_file_name().into_iter();
-    entries.filter_entry(move |entry| !is_left_out(entry)).filter_map(|entry| match entry {
-        Ok(entry) => entry.file_type().is_file().then(|| Ok(entry.into_path())),
-        Err(error) => {
-            let path = error.path().unwrap_or(directory).to_owned();
-            // A dangling link or a loop leads to no file that the walk would not find anyway.
-            let error = error.into_io_error().filter(|error| {
-                error.kind() == io::ErrorKind::PermissionDenied
-                    || error.kind() != io::ErrorKind::NotFound && !path.is_symlink()
-            })?;
-            Some(Err((path, error)))
+        if !starts_with(TEMPORARY_PREFIX) && name != b"lost+found" {
+            return Some(entry.file_type().is_file().then(|| Entry::File(entry.into_path())));
         }
-    })
+        let trace = if entry.file_type().is_dir() {
+            entries.skip_current_dir();
+            (name == MARK_PREFIX.as_bytes()).then(|| Trace::FirstJournal(entry.path().into()))
+        } else if starts_with(CLAIM_PREFIX) {
+            Some(Trace::Claim(entry.path().into()))
+        } else {
+            starts_with(MARK_PREFIX).then(|| Trace::Mark(entry.path().into()))
+        };
+        Some(trace.map(Entry::Trace))
+    };
+    std::iter::from_fn(next).flatten()
+}
+
+fn unreadable(error: walkdir::Error, directory: &Path) -> Option<Entry> {
+    let path = error.path().unwrap_or(directory).to_owned();
+    // A dangling link or a loop leads to no file that the walk would not find anyway.
+    let error = error.into_io_error().filter(|error| {
+        error.kind() == io::ErrorKind::PermissionDenied
+            || error.kind() != io::ErrorKind::NotFound && !path.is_symlink()
+    })?;
+    Some(Entry::Unreadable(path, error))
 }

@@ -24,6 +24,15 @@ impl Failure {
         Failure { path: Some(path.to_owned()), error }
     }
 
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Sets the remedy, unless code closer to the fault already has.
+    pub(crate) fn help(self, remedy: &'static str) -> Failure {
+        Failure { error: self.error.help(remedy), ..self }
+    }
+
     /// Reports a failure that makes the command fail.
     pub(crate) fn report(&self) -> Status {
         self.print(AnsiColor::Red, "error");

@@ -12,6 +12,7 @@ mod names;
 pub(crate) mod os;
 mod output;
 pub(crate) mod progress;
+mod replace;
 pub(crate) mod threads;
 pub(crate) mod toolchain;
 
@@ -20,14 +21,19 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use self::correlation::{Correlation, CorrelationSources};
-pub(crate) use self::directory::files_under;
+pub(crate) use self::directory::{
+    CLAIM_PREFIX, Entry, MARK_PREFIX, Trace, is_meant_as_profile, walk,
+};
 use self::files::Files;
 pub(crate) use self::input::Input;
 pub(crate) use self::kind::{Kind, explain, explain_program};
 pub(crate) use self::load::AsStored;
 pub(crate) use self::loss::allow_losses;
 pub(crate) use self::message::{Failure, InFile, Result};
-pub(crate) use self::output::{Output, directory_of, link_target};
+pub(crate) use self::output::Output;
+pub(crate) use self::replace::{
+    directory_of, is_forbidden, link_target, replace_durably, sync_directory,
+};
 use crate::base::limits::Limits;
 use crate::instr::merge::Stamp;
 

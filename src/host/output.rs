@@ -1,12 +1,13 @@
 //! The files that a command writes. A file appears whole or not at all; `-` is standard output.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Read, Seek, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use super::input::Input;
 use super::message::{self, Failure, InFile, Result, unless_pipe_closed};
-use super::{Host, TEMPORARY_PREFIX, is_standard_stream, os, progress, stamp_of};
+use super::replace::{directory_of, link_target, links, replace};
+use super::{Host, is_standard_stream, os, progress, stamp_of};
 use crate::base::error::Error;
 use crate::base::parallel::Unpoisoned;
 use crate::instr::format::{Form, WriteOptions};
@@ -56,6 +57,25 @@ impl Output {
         is_standard_stream(&self.path) || os::is_stdout(&self.path)
     }
 
+    /// Whether it is written where it stands, and not replaced: `-`, a device, a pipe, or a file
+    /// that the caller has opened, such as /dev/stdout.
+    pub(crate) fn is_stream(&self) -> bool {
+        is_standard_stream(&self.path)
+            || self.path.metadata().is_ok_and(|metadata| !metadata.is_file())
+            || self.descriptor().is_some()
+    }
+
+    fn descriptor(&self) -> Option<File> {
+        links(&self.path).find_map(|path| os::descriptor_at(&path))
+    }
+
+    fn stream(&self) -> io::Result<Option<File>> {
+        match self.descriptor() {
+            None if self.is_stream() => File::create(&self.path).map(Some),
+            descriptor => Ok(descriptor),
+        }
+    }
+
     /// The regular file that is there now.
     pub(crate) fn file(&self) -> Option<FileId> {
         if is_standard_stream(&self.path) {
@@ -67,7 +87,7 @@ impl Output {
 
     /// The profile that writing would replace, if there is one.
     pub(crate) fn earlier_profile(&self) -> Option<Profile> {
-        self.file().filter(|_| !self.is_stdout())?;
+        self.file().filter(|_| !self.is_stream())?;
         Input::unchecked(&self.path).load_in_file_order(&self.host).ok()
     }
 
@@ -81,7 +101,7 @@ impl Output {
 
     /// pgokit writes no raw profile, so one that it has not read is a run that got there by mistake,
     /// as in `merge -o *.profraw`.
-    fn check_no_run_is_lost(&self) -> Result<()> {
+    pub(crate) fn check_no_run_is_lost(&self) -> Result<()> {
         let is_unread = self
             .file()
             .is_some_and(|file| !self.host.files.lock().unpoisoned().is_rewritable(file));
@@ -110,8 +130,19 @@ impl Output {
             progress::end();
             let stdout = io::stdout().lock();
             if stdout.is_terminal() { fill(&mut Terminal(stdout)) } else { buffered(stdout, fill) }
+        } else if let Some(stream) = self.stream().in_file(&self.path)? {
+            let outcome = if stream.is_terminal() {
+                progress::end();
+                fill(&mut Terminal(stream))
+            } else {
+                buffered(stream, fill)
+            };
+            outcome.in_file(&self.path)
         } else {
-            replace(&self.path, |file| buffered(file, fill)).in_file(&self.path)
+            os::deferring_signals(|| {
+                replace(&self.path, |file| buffered(Interruptible(file), fill))
+            })
+            .in_file(&self.path)
         };
         unless_pipe_closed(outcome)
     }
@@ -150,73 +181,18 @@ fn buffered<T>(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> Result<T>) 
     Ok(value)
 }
 
-fn replace(path: &Path, fill: impl FnOnce(&File) -> Result<()>) -> Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        // Renaming over /dev/null or a FIFO would destroy it.
-        return fill(&File::create(path)?);
+/// Fails as soon as a signal waits to end the process.
+struct Interruptible<'a>(&'a File);
+
+impl Write for Interruptible<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.flush()?;
+        self.0.write(bytes)
     }
-    let target = link_target(path)?;
-    let beside = tempfile::Builder::new()
-        .prefix(TEMPORARY_PREFIX)
-        .make_in(directory_of(&target), |path| File::create_new(path));
-    let finished = match (beside, existing) {
-        (Ok(temporary), existing) => {
-            if let Some(metadata) = &existing {
-                temporary.as_file().set_permissions(metadata.permissions())?;
-            }
-            fill(temporary.as_file())?;
-            match temporary.persist(&target) {
-                Ok(_) => return Ok(()),
-                Err(refused) if existing.is_some() => refused.file.into_file(),
-                Err(refused) => return Err(refused.error.into()),
-            }
-        }
-        (Err(error), Some(_)) if is_forbidden(&error) => {
-            let elsewhere = tempfile::tempfile()?;
-            fill(&elsewhere)?;
-            elsewhere
-        }
-        (Err(error), _) => return Err(error.into()),
-    };
-    Ok(copy_over(finished, &target)?)
-}
 
-fn is_forbidden(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)
-}
-
-/// Fills a file that cannot be replaced, such as a bind mount or one in a read-only directory.
-fn copy_over(mut finished: File, path: &Path) -> io::Result<()> {
-    let mut file = File::options().write(true).open(path)?;
-    let (old_size, new_size) = (file.metadata()?.len(), finished.metadata()?.len());
-    // The file grows first, so that a full disk shows while the old contents are still whole.
-    file.seek(io::SeekFrom::End(0))?;
-    if let Err(error) =
-        io::copy(&mut io::repeat(0).take(new_size.saturating_sub(old_size)), &mut file)
-    {
-        return file.set_len(old_size).and(Err(error));
+    fn flush(&mut self) -> io::Result<()> {
+        if os::is_signal_deferred() { Err(io::Error::other("interrupted")) } else { Ok(()) }
     }
-    finished.rewind()?;
-    file.rewind()?;
-    io::copy(&mut finished, &mut file)?;
-    file.set_len(new_size)
-}
-
-pub(crate) fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Where symbolic links lead, even if no file is there yet.
-pub(crate) fn link_target(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..40 {
-        match fs::read_link(&path) {
-            Ok(target) => path = directory_of(&path).join(target),
-            Err(_) => return Ok(path),
-        }
-    }
-    Err(io::Error::other("too many levels of symbolic links"))
 }
 
 struct Terminal<W>(W);

@@ -21,6 +21,7 @@ pub(crate) fn list(
     plain: impl Iterator<Item = PathBuf>,
     with_weights: &[OsString],
     lists: &[PathBuf],
+    is_lossy: bool,
 ) -> Result<Vec<Input>> {
     let mut named = Vec::from_iter(plain.map(|path| (path, NonZeroU64::MIN)));
     for argument in with_weights {
@@ -33,7 +34,7 @@ pub(crate) fn list(
     }
     let mut inputs = Vec::new();
     for (path, weight) in named {
-        for mut input in host.profiles(&path)? {
+        for mut input in host.profiles(&path, is_lossy)? {
             input.check_exists()?;
             input.weight = weight;
             inputs.push(input);

@@ -1,6 +1,7 @@
 //! A merge of instrumentation profiles under way: its files, its failures and its output.
 
 use std::io::Write;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use super::failures::{Attendance, FailureMode};
@@ -46,6 +47,38 @@ impl<'a> Job<'a> {
         settings: &'a InstrSettings,
         is_single_input: bool,
     ) -> Result<Job<'a>> {
+        Job::without_renames(host, settings, is_single_input)?.with_renames()
+    }
+
+    /// Starts from `sum`, the earlier result of such a job, whose names are final. It may be empty.
+    pub(super) fn on_top_of(
+        host: &Host,
+        settings: &'a InstrSettings,
+        path: &Path,
+        sum: &[u8],
+    ) -> Result<Job<'a>> {
+        let mut job = Job::without_renames(host, settings, false)?;
+        if !sum.is_empty() {
+            job.merger
+                .add(sum, NonZeroU64::MIN)
+                .map_err(|error| explain(error, sum))
+                .in_file(path)?;
+            job.paths.push(path.into());
+            job.attendance.accept(1);
+        }
+        job.with_renames()
+    }
+
+    fn with_renames(mut self) -> Result<Job<'a>> {
+        self.settings.renames.iter().try_for_each(|(old, new)| self.merger.rename(old, new))?;
+        Ok(self)
+    }
+
+    fn without_renames(
+        host: &Host,
+        settings: &'a InstrSettings,
+        is_single_input: bool,
+    ) -> Result<Job<'a>> {
         let InstrSettings { traces, correlation, is_salvaging, .. } = settings;
         let (limits, correlator) = (host.limits.clone(), correlation.correlator.clone());
         let mut merger = Merger::with_settings(Settings {
@@ -55,7 +88,6 @@ impl<'a> Job<'a> {
             is_single_input,
             is_lossy: settings.is_lossy,
         });
-        settings.renames.iter().try_for_each(|(old, new)| merger.rename(old, new))?;
         correlation.names.iter().try_for_each(|name| merger.lend_name(name.bytes()))?;
         // Salvage means going on with what there is.
         let attendance = Attendance::new(match settings.failure_mode {
@@ -101,11 +133,38 @@ impl<'a> Job<'a> {
 
     /// Adds `inputs`, reports those that cannot be added, and returns their positions.
     pub(crate) fn add(&mut self, inputs: &[Input]) -> Vec<usize> {
-        let first = self.merger.offered();
-        self.paths.extend(inputs.iter().map(|input| input.path.clone()));
+        self.add_as(inputs, inputs.iter().map(|input| input.path.clone()))
+    }
+
+    /// Like `add_as`, but an input that cannot be added whole is neither reported nor counted.
+    pub(super) fn add_sound(
+        &mut self,
+        inputs: &[Input],
+        names: impl IntoIterator<Item = PathBuf>,
+    ) -> Vec<usize> {
+        self.offer(inputs, names).into_iter().map(|(at, _)| at).collect()
+    }
+
+    fn offer(
+        &mut self,
+        inputs: &[Input],
+        names: impl IntoIterator<Item = PathBuf>,
+    ) -> Vec<(usize, Error)> {
+        self.paths.extend(names);
         progress::stage("merging", Some(inputs.len()));
         let failures = self.merger.add_all(inputs, self.settings.threads, progress::step);
         self.attendance.accept(inputs.len() - failures.len());
+        failures
+    }
+
+    /// Like `add`, with the `names` that messages give the inputs.
+    pub(super) fn add_as(
+        &mut self,
+        inputs: &[Input],
+        names: impl IntoIterator<Item = PathBuf>,
+    ) -> Vec<usize> {
+        let first = self.merger.offered();
+        let failures = self.offer(inputs, names);
 
         let mut bytes = Vec::new();
         for (at, error) in failures.iter().filter(|_| self.settings.is_salvaging) {
@@ -115,27 +174,27 @@ impl<'a> Job<'a> {
         }
         let mut rejected = Vec::new();
         for (at, error) in failures {
-            let input = &inputs[at];
+            let (input, path) = (&inputs[at], &self.paths[first + at]);
             let is_read = input.read_into(&mut bytes).is_ok();
             let was_salvageable = is_read && self.is_salvageable(&error, &bytes);
             let error = if is_read { explain(error, &bytes) } else { error };
             if was_salvageable && error.kind() != ErrorKind::InvalidInput {
                 match self.merger.salvage(first + at, &bytes, input.weight) {
                     Ok((kept, salvage)) => {
-                        report_salvage(&input.path, kept, &salvage);
+                        report_salvage(path, kept, &salvage);
                         self.attendance.accept(1);
                         continue;
                     }
                     Err(error) => {
                         message::warn(format_args!(
                             "{}: {error}; nothing in it can be kept",
-                            input.path.display()
+                            path.display()
                         ));
                         self.attendance.count_bad();
                     }
                 }
             } else {
-                self.attendance.reject(&input.path, error);
+                self.attendance.reject(path, error);
             }
             rejected.push(at);
         }

@@ -15,7 +15,7 @@ use crate::sample;
 pub(crate) fn verify(host: &Host, paths: &[PathBuf]) -> Result<Vec<Verdict>> {
     let mut inputs = Vec::new();
     for path in paths {
-        inputs.extend(host.profiles(path)?);
+        inputs.extend(host.profiles(path, true)?);
     }
     if inputs.is_empty() {
         let error = Error::invalid_input("no input files");

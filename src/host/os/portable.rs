@@ -1,17 +1,31 @@
 //! Stand-ins for what a system lacks.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use super::{Process, Writer};
 
 #[cfg(not(unix))]
 pub(crate) use without_unix::*;
 
-pub(crate) fn prepare_leases() -> io::Result<()> {
-    Ok(())
+pub(crate) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
+    super::rename_unless_found(from, to)
 }
 
-pub(crate) fn has_writer(_: &Path) -> Option<bool> {
-    None
+pub(crate) fn writers(paths: &[&Path]) -> Vec<Writer> {
+    vec![Writer::Unknown; paths.len()]
+}
+
+pub(crate) fn code_of(_: &Process) -> Vec<PathBuf> {
+    Vec::new()
+}
+
+#[cfg(unix)]
+pub(super) fn adopt_orphans() {}
+
+#[cfg(unix)]
+pub(super) fn descendants(_: &[Process]) -> Vec<Process> {
+    Vec::new()
 }
 
 pub(crate) fn address_space_limit() -> Option<u64> {
@@ -22,11 +36,12 @@ pub(crate) fn avoid_huge_pages() {}
 
 #[cfg(not(unix))]
 mod without_unix {
-    use std::ffi::OsString;
+    use std::ffi::{OsStr, OsString};
     use std::fs::{File, Metadata};
     use std::io;
     use std::path::Path;
 
+    use super::Process;
     use crate::instr::merge::FileId;
     use crate::names::Guid;
 
@@ -52,16 +67,44 @@ mod without_unix {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    pub(crate) fn descriptor_at(_: &Path) -> Option<File> {
+        None
+    }
+
+    pub(crate) fn name_count(_: &Metadata) -> u64 {
+        1
+    }
+
+    pub(crate) fn room_in(_: &Path) -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn deferring_signals<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    pub(crate) fn is_signal_deferred() -> bool {
+        false
+    }
+
     pub(crate) const CAN_WATCH: bool = false;
 
     pub(crate) enum Command {}
 
     impl Command {
-        pub(crate) fn start(_: &[OsString]) -> io::Result<Command> {
+        pub(crate) fn start(_: &[OsString], _: &[(&str, &OsStr)]) -> io::Result<Command> {
             Err(io::ErrorKind::Unsupported.into())
         }
 
-        pub(crate) fn poll(&mut self) -> io::Result<Option<u8>> {
+        pub(crate) fn poll(&mut self) -> Option<u8> {
+            match *self {}
+        }
+
+        pub(crate) fn signal_count(&self) -> usize {
+            match *self {}
+        }
+
+        pub(crate) fn survivors(&mut self) -> Vec<Process> {
             match *self {}
         }
     }

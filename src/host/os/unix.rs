@@ -3,16 +3,10 @@
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Child;
-
-use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use crate::instr::merge::FileId;
 
@@ -46,35 +40,30 @@ pub(crate) fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::
     file.read_exact_at(buffer, offset)
 }
 
+/// The open file that `path` itself stands for, as /dev/fd/3 does. Opening the path would give
+/// another position in the file, and fails for a socket.
+#[allow(unsafe_code)]
+pub(crate) fn descriptor_at(path: &Path) -> Option<File> {
+    let number = path.file_name()?.to_str()?.parse().ok().filter(|&number| number >= 0)?;
+    let directory = path.parent()?.canonicalize().ok()?;
+    let is_it = |own: &str| Path::new(own).canonicalize().is_ok_and(|own| own == directory);
+    if !["/dev/fd", "/proc/self/fd"].into_iter().any(is_it) || !path.exists() {
+        return None;
+    }
+    // SAFETY: the path exists only while the descriptor is open, and it is only copied.
+    unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned().ok().map(File::from)
+}
+
+/// The number of names that a file has.
+pub(crate) fn name_count(metadata: &Metadata) -> u64 {
+    metadata.nlink()
+}
+
+/// The bytes that new files in `directory` may take.
+pub(crate) fn room_in(directory: &Path) -> Option<u64> {
+    let system = rustix::fs::statvfs(directory).ok().filter(|system| system.f_blocks > 0)?;
+    let has_no_inode = system.f_files > 0 && system.f_favail == 0;
+    Some(if has_no_inode { 0 } else { system.f_bavail.saturating_mul(system.f_frsize) })
+}
+
 pub(crate) const CAN_WATCH: bool = true;
-
-/// What ends a watch: the user's command, or a signal if there is none.
-pub(crate) struct Command {
-    child: Option<Child>,
-    signals: Signals,
-}
-
-impl Command {
-    pub(crate) fn start(words: &[OsString]) -> io::Result<Command> {
-        let signals = Signals::new([SIGINT, SIGTERM])?;
-        let spawn =
-            |(program, arguments)| std::process::Command::new(program).args(arguments).spawn();
-        Ok(Command { child: words.split_first().map(spawn).transpose()?, signals })
-    }
-
-    /// The exit status to pass on, once it is time to stop.
-    pub(crate) fn poll(&mut self) -> io::Result<Option<u8>> {
-        let signal = self.signals.pending().last();
-        let Some(child) = &mut self.child else { return Ok(signal.map(|_| 0)) };
-        if let Some(status) = child.try_wait()? {
-            // As a shell reports it.
-            let code = status.code().or(status.signal().map(|signal| 128 + signal));
-            return Ok(Some(code.map_or(1, |code| code as u8)));
-        }
-        // The command may write its profiles as it shuts down, so the watch lasts until it has.
-        if let Some(signal) = signal.and_then(Signal::from_named_raw) {
-            kill_process(Pid::from_child(child), signal).map_err(io::Error::from)?;
-        }
-        Ok(None)
-    }
-}

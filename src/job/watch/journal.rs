@@ -1,173 +1,84 @@
-//! Replacing the output and deleting the files in it as one step, however the process dies.
+//! The file by which a watch outlives a crash: a line of JSON, and then the sum so far.
 //!
-//! A finished file is first *claimed*: moved into a directory of ours, under a name never used
-//! before, so that no program can write to it again. A commit then
-//! 1. writes the new output beside the old one,
-//! 2. lists the claimed files that it holds, which is the point of no return,
-//! 3. renames it over the old one, deletes the listed files, and deletes the list.
-//!
-//! After a crash, a list means "do step 3 again". Without one, claimed files are not yet counted.
+//! It is replaced in one step, so the sum and the list of the files in it always agree.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::fs;
 
-use crate::base::lines;
-use crate::host::os::os_string;
-use crate::host::{InFile, Result, TEMPORARY_PREFIX, directory_of, link_target, message};
+use serde::{Deserialize, Serialize};
 
+use super::disk::{Disk, if_found};
+use super::place::Place;
+use crate::base::error::Error;
+use crate::host::{InFile, Result};
+
+const VERSION: u32 = 2;
+
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Journal {
-    watched: PathBuf,
-    /// Holds the claimed files and the list.
-    directory: PathBuf,
-    output: PathBuf,
-    /// Not yet handed out.
-    claimed: Vec<PathBuf>,
-    next_number: u64,
+    /// The id of the watch, and its directory for messages.
+    pub(super) watch: u64,
+    pub(super) directory: String,
+    /// The numbers of the claims that are in the sum, and may not have been deleted yet.
+    pub(super) counted: Vec<u64>,
+    /// The output has one of these checksums, unless something else has written it since.
+    pub(super) outputs: Vec<Checksum>,
+    /// The watch came to its end, but left runs out of the output. There is then no sum.
+    pub(super) has_failed: bool,
+    /// A profile, or nothing.
+    #[serde(skip)]
+    pub(super) sum: Vec<u8>,
+}
+
+/// A length and a CRC-32.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Checksum(u64, u32);
+
+impl Checksum {
+    pub(super) fn of(bytes: &[u8]) -> Checksum {
+        let mut crc = flate2::Crc::new();
+        crc.update(bytes);
+        Checksum(bytes.len() as u64, crc.sum())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct HeaderJson<T> {
+    version: u32,
+    sum: Checksum,
+    state: T,
+}
+
+#[derive(Deserialize)]
+struct VersionJson {
+    version: u32,
 }
 
 impl Journal {
-    pub(super) fn recover(watched: &Path, output: &Path) -> Result<Journal> {
-        let directory = watched.join(format!("{TEMPORARY_PREFIX}watch"));
-        let output = link_target(output).and_then(std::path::absolute).in_file(output)?;
-        let mut journal = Journal {
-            watched: watched.to_owned(),
-            directory,
-            output,
-            claimed: Vec::new(),
-            next_number: 0,
+    pub(super) fn read(place: &Place) -> Result<Option<Journal>> {
+        let path = place.journal();
+        let bytes = if_found(fs::read(&path)).in_file(&path)?;
+        bytes.map(Journal::parse).transpose().in_file(&path)
+    }
+
+    fn parse(mut bytes: Vec<u8>) -> Result<Journal, Error> {
+        let damaged = || {
+            Error::malformed("the journal of an unfinished watch is damaged")
+                .help("remove it, and pass --append to add to the output as it is")
         };
-        journal.find_claimed().in_file(&journal.directory)?;
-        Ok(journal)
-    }
-
-    fn find_claimed(&mut self) -> io::Result<()> {
-        fs::create_dir_all(&self.directory)?;
-        sync(&self.watched)?;
-        if self.list().exists() {
-            self.complete()?;
+        let sum = bytes.split_off(memchr::memchr(b'\n', &bytes).ok_or_else(damaged)? + 1);
+        let VersionJson { version } = serde_json::from_slice(&bytes).map_err(|_| damaged())?;
+        if version != VERSION {
+            return Err(Error::unsupported(format!("this journal has version {version}"))
+                .help("finish the watch with the pgokit that began it"));
         }
-        for entry in fs::read_dir(&self.directory)? {
-            let path = entry?.path();
-            if let Some((number, _)) = split_claimed(&path) {
-                self.next_number = self.next_number.max(number + 1);
-                self.claimed.push(path);
-            }
-        }
-        self.claimed.sort();
-        Ok(())
+        let header = serde_json::from_slice::<HeaderJson<Journal>>(&bytes).ok();
+        let header = header.filter(|header| header.sum == Checksum::of(&sum));
+        Ok(Journal { sum, ..header.ok_or_else(damaged)?.state })
     }
 
-    fn list(&self) -> PathBuf {
-        self.directory.join("committed")
+    pub(super) fn write(&self, place: &Place, disk: &dyn Disk) -> Result<()> {
+        let header = HeaderJson { version: VERSION, sum: Checksum::of(&self.sum), state: self };
+        let line = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
+        disk.replace(&place.journal(), &place.draft(), &[&line, b"\n", &self.sum])
     }
-
-    pub(super) fn claim(&mut self, path: &Path) -> Result<()> {
-        let mut name = OsString::from(format!("{}-", self.next_number));
-        name.push(path.file_name().unwrap_or_default());
-        let claimed = self.directory.join(name);
-        self.next_number += 1;
-        match fs::rename(path, &claimed) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.exists() => {
-                return Ok(());
-            }
-            moved => moved.in_file(path)?,
-        }
-        self.claimed.push(claimed);
-        Ok(())
-    }
-
-    /// Hands out, once, each claimed file that `is_ready`.
-    pub(super) fn take_claimed(&mut self, is_ready: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-        self.claimed.extract_if(.., |path| is_ready(path)).collect()
-    }
-
-    /// Returns a claimed file to the watched directory, under its own name if that is free.
-    pub(super) fn give_back(&self, claimed: &Path) -> Result<PathBuf> {
-        let watched = self.watched.canonicalize().in_file(&self.watched)?;
-        let mut name = split_claimed(claimed).map(|(_, name)| name).unwrap_or_default();
-        while watched.join(&name).exists() {
-            name = ["_".into(), name].into_iter().collect();
-        }
-        fs::rename(claimed, watched.join(&name)).in_file(claimed)?;
-        Ok(watched.join(name))
-    }
-
-    /// Makes what `fill` writes the output, and deletes `files`, whose counts it holds.
-    pub(super) fn commit(
-        &self,
-        files: &[PathBuf],
-        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-    ) -> Result<()> {
-        write_durably(&successor_of(&self.output), fill).in_file(&self.output)?;
-        let names = files.iter().filter_map(|path| path.file_name());
-        let entries: Vec<_> = [self.output.as_os_str()]
-            .into_iter()
-            .chain(names)
-            .map(|entry| entry.as_encoded_bytes())
-            .collect();
-        let draft = self.directory.join("draft");
-        write_durably(&draft, |out| Ok(out.write_all(&entries.join(&0))?))
-            .and_then(|()| Ok(fs::rename(&draft, self.list()).and_then(|()| self.complete())?))
-            .in_file(&self.directory)
-    }
-
-    /// Step 3. The list names its output, so that a restart with another one cannot confuse them.
-    fn complete(&self) -> io::Result<()> {
-        sync(&self.directory)?;
-        let list = fs::read(self.list())?;
-        let mut entries =
-            list.split(|&byte| byte == 0).map(|entry| PathBuf::from(os_string(entry)));
-        let output = entries.next().unwrap_or_default();
-        unless_done(fs::rename(successor_of(&output), &output))?;
-        sync(directory_of(&output))?;
-        for name in entries {
-            unless_done(fs::remove_file(
-                self.directory.join(name.file_name().unwrap_or_default()),
-            ))?;
-        }
-        sync(&self.directory)?;
-        fs::remove_file(self.list())?;
-        sync(&self.directory)
-    }
-
-    pub(super) fn close(self) {
-        if fs::remove_dir(&self.directory).is_err() {
-            let directory = self.directory.display();
-            message::warn(format_args!(
-                "{directory} holds profiles that are still being written; run this command again to add them"
-            ));
-        }
-    }
-}
-
-fn split_claimed(path: &Path) -> Option<(u64, OsString)> {
-    let mut parts = path.file_name()?.as_encoded_bytes().splitn(2, |&byte| byte == b'-');
-    Some((lines::parse(parts.next()?)?, os_string(parts.next()?)))
-}
-
-fn successor_of(output: &Path) -> PathBuf {
-    let mut name = OsString::from(format!("{TEMPORARY_PREFIX}next-"));
-    name.push(output.file_name().unwrap_or_default());
-    output.with_file_name(name)
-}
-
-fn write_durably(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let file = File::create(path)?;
-    let mut out = BufWriter::new(&file);
-    fill(&mut out)?;
-    out.flush()?;
-    file.sync_all()?;
-    Ok(sync(directory_of(path))?)
-}
-
-fn sync(directory: &Path) -> io::Result<()> {
-    File::open(directory)?.sync_all()
-}
-
-/// A file that is gone was dealt with before a crash.
-fn unless_done(outcome: io::Result<()>) -> io::Result<()> {
-    outcome
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
