@@ -316,6 +316,7 @@ fn the_output_keeps_its_mode_and_may_lie_among_the_runs() {
     scratch.write("t/1.profraw", raw());
     watch(&scratch, "--delete -o t/1.profraw", "true").fails(&["would replace a raw profile"]);
     watch(&scratch, "--delete -o /dev/null", "true").fails(&["needs a file"]);
+    assert!(watch(&scratch, "--text -o /dev/stdout", "true").ok().contains("\nnet_step\n"));
 }
 
 #[test]

@@ -17,6 +17,9 @@ fn the_commands_status_is_passed_on() {
             assert_eq!((run.status, runs(&scratch)), (Some(status), 1));
         }
         let scratch = Scratch::new();
+        let line =
+            format!("trap '' CHLD; exec $PGOKIT merge --watch t -o out {mode} -- sh -c 'exit 7'");
+        assert_eq!(Run::of(command(&scratch, "bash").args(["-c", &line])).status, Some(7));
         finish(start(&scratch, &format!("{mode} -- no-such-program"))).fails(&["no-such-program"]);
         assert_eq!(files_left(&scratch), [""; 0]);
     }

@@ -140,6 +140,20 @@ fn mounts_below_the_directory_are_emptied_or_only_counted() {
 }
 
 #[test]
+#[ignore = "needs root, to become another user"]
+fn another_users_file_waits_for_the_end() {
+    let scratch = Scratch::new();
+    scratch.write("run", raw());
+    let script = "cp $PGOKIT pgokit; mkdir t; chmod -R a+rwX .
+        setpriv --reuid 65534 ./pgokit merge --watch t -o out --delete -- \
+          sh -c 'until [ -e enough ]; do sleep 0.02; done' 2> log &
+        cp run t/1.profraw; until grep -q 'cannot prove' log; do kill -0 $! || exit; sleep 0.02; done
+        ls t; : > enough; wait $! && ls t";
+    assert_eq!(Run::of(command(&scratch, "sh").args(["-c", script])).ok(), "1.profraw\n");
+    assert_eq!(runs(&scratch), 1);
+}
+
+#[test]
 #[ignore = "needs root, to mount"]
 fn an_output_that_cannot_be_replaced_is_saved_and_resumed() {
     for mode in ["rw", "ro"] {

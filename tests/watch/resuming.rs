@@ -141,3 +141,30 @@ fn a_kill_or_a_full_disk_at_each_system_call() {
         }
     }
 }
+
+#[test]
+fn adding_in_two_steps_gives_what_one_merge_does() {
+    let cases = [
+        "llvm-14/fe-cpp",
+        "llvm-16/ir",
+        "llvm-19/fe",
+        "llvm-19/mcdc",
+        "llvm-22/fe-cpp",
+        "llvm-22/vtable",
+        "llvm-22/block-coverage",
+        "llvm-22/temporal",
+        "rust/coverage",
+    ];
+    for case in cases {
+        let (scratch, run) = (Scratch::new(), testdata(&format!("{case}.profraw")));
+        for _ in 0..2 {
+            Run::of(
+                watcher(&scratch, "--delete --append --keep-vtable-symbols -- cp")
+                    .args([&run, "t"]),
+            )
+            .ok();
+        }
+        scratch.pgokit(&["merge", &run, &run, "--keep-vtable-symbols", "-o", "flat"]).ok();
+        assert!(scratch.read("out") == scratch.read("flat"), "{case}");
+    }
+}

@@ -6,7 +6,7 @@ use std::process::{self, Child, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, getpgrp, kill_process, wait};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::Process;
@@ -44,6 +44,8 @@ impl Command {
             strangers: descendants(&[]),
         };
         if let Some((program, arguments)) = words.split_first() {
+            // If this signal is ignored, as a parent can arrange, no status is kept for `wait`.
+            signal_hook::flag::register(SIGCHLD, std::sync::Arc::default())?;
             adopt_orphans();
             command.witness = start_witness();
             let mut child = process::Command::new(program);

@@ -90,12 +90,18 @@ impl<'a> Collector<'a> {
     /// Takes, saves and deletes what is finished, and returns how long to pause. After a failure the
     /// files stay, and the next round tries again.
     pub(super) fn round(&mut self) -> Duration {
-        let mut overhead = Duration::ZERO;
+        let (mut overhead, had_proof) = (Duration::ZERO, self.survey.unproven.is_none());
         if let Err(failure) = self.try_round(&mut overhead)
             && self.last_warning != failure.to_string()
         {
             self.last_warning = failure.to_string();
             message::warn(format_args!("{failure}; the profiles stay until a save succeeds"));
+        }
+        if let Some(path) = self.survey.unproven.as_ref().filter(|_| had_proof) {
+            message::note(format_args!(
+                "{}: the system cannot prove that its writer has finished; such files wait for the end",
+                path.display()
+            ));
         }
         // Looking and saving take at most a fifth of the time, however large the work is.
         SHORTEST_PAUSE.max(4 * overhead)

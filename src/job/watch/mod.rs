@@ -32,7 +32,9 @@ use self::place::Place;
 use self::session::Session;
 use super::instr::InstrSettings;
 use crate::base::error::Error;
-use crate::host::{Host, InFile, Output, Result, Status, message, os, progress};
+use crate::host::{
+    Host, InFile, Output, Result, Status, is_standard_stream, message, os, progress,
+};
 
 pub(crate) struct Watch<'a> {
     pub(crate) directory: &'a Path,
@@ -54,8 +56,8 @@ pub(crate) fn run(
     if !os::CAN_WATCH {
         return Err(Error::unsupported("--watch needs Unix")).in_file(watch.directory);
     }
-    // The command shares standard output, and a stream cannot be saved more than once.
-    if output.is_stdout() || watch.deletes && output.is_stream() {
+    // A stream cannot be saved more than once.
+    if is_standard_stream(&output.path) || watch.deletes && output.is_stream() {
         let error = Error::invalid_input("--watch needs a file to write");
         return Err(error.help("name one with -o").into());
     }

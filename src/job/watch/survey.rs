@@ -32,6 +32,8 @@ pub(super) struct Survey {
     output_time: Option<SystemTime>,
     /// The files that wait for the end unless they change.
     passed_over: BTreeMap<PathBuf, Stamp>,
+    /// The first file for which the system gave no proof.
+    pub(super) unproven: Option<PathBuf>,
     /// What `is_cargos` has found.
     cargos: BTreeSet<PathBuf>,
 }
@@ -74,6 +76,7 @@ impl Survey {
             spares_earlier: os::room_in(&root).is_none_or(|room| room >= needed),
             output_time: stamp(&place.output).filter(|it| it.size > 0).map(|it| it.modified),
             passed_over: BTreeMap::new(),
+            unproven: None,
             cargos: BTreeSet::new(),
         })
     }
@@ -122,6 +125,9 @@ impl Survey {
         let writers = disk.writers(&Vec::from_iter(quiet.iter().map(|(path, _)| &**path)));
         let (mut finished, mut bytes) = (Vec::new(), Vec::new());
         for ((path, stamp), writer) in quiet.into_iter().zip(writers) {
+            if writer == Writer::Unknown && self.unproven.is_none() && path.exists() {
+                self.unproven = Some(path.clone());
+            }
             if writer != Writer::Absent {
                 continue;
             }
