@@ -272,6 +272,16 @@ fn no_file_is_deleted_whose_counts_the_output_cannot_hold() {
 }
 
 #[test]
+fn runs_that_cannot_be_combined_all_stay() {
+    let scratch = Scratch::new();
+    write_old_run(&scratch, "t/1.profraw");
+    let script = format!("cp {} t/2.tmp", testdata("llvm-22/fe.profraw"));
+    watch(&scratch, "--delete --failure-mode=warn", &script).fails(&["cannot be merged"]);
+    assert_eq!(files_left(&scratch), ["t/1.profraw", "t/2.tmp"]);
+    assert!(!scratch.path("out").exists());
+}
+
+#[test]
 fn a_failed_save_is_tried_again() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.path("results")).unwrap();

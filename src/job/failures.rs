@@ -22,7 +22,7 @@ pub(crate) struct Attendance {
     bad: usize,
     /// Whether two sound inputs cannot be combined. Leaving out the later one would make the
     /// result depend on their order, so no mode allows that.
-    has_clash: bool,
+    pub(super) has_clash: bool,
 }
 
 impl Attendance {

@@ -314,6 +314,10 @@ impl<'a> Collector<'a> {
         }
         let is_lossy = self.settings.is_lossy;
         let verdict = doubts.verdict(is_lossy).and(self.job.attendance.verdict());
+        // Which side of a clash got into the sum is chance, so that is saved only if it has to be.
+        if self.job.attendance.has_clash && !self.has_moved_runs {
+            return verdict.map(Ok);
+        }
         if !(is_lossy || self.has_runs && (self.has_new_runs || ending.elsewhere.is_none())) {
             verdict?;
             return Err(ending.nothing_came()).in_file(&self.place.directory);
