@@ -63,6 +63,8 @@ pub(super) const SINGLE_BYTE_IN_TEXT: LlvmRelease = LlvmRelease(18);
 
 /// The first release whose IR profiles name a local function `file;name`, and not `file:name`.
 pub(super) const SEMICOLON_IN_NAMES: LlvmRelease = LlvmRelease(18);
+/// The first release to give the paths through an MC/DC decision consecutive bits.
+pub(super) const DENSE_BITMAPS: LlvmRelease = LlvmRelease(19);
 
 /// No IR profile of an earlier release applies under this one, nor the other way round.
 pub(super) const NEW_IR_HASHES: LlvmRelease = LlvmRelease(12);

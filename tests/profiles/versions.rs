@@ -257,3 +257,10 @@ fn all_versions_widths_and_byte_orders_in_one_merge() {
     });
     assert_eq!(from_raw, from_text);
 }
+
+#[test]
+fn bitmaps_get_a_version_under_which_llvm_cov_reads_them_rightly() {
+    assert_eq!(merged("llvm-18/mcdc.profraw", &["--llvm=22"]).0, 11);
+    assert_eq!(merged("llvm-19/mcdc.profraw", &["--llvm=19"]).0, 12);
+    refused("llvm-19/mcdc.profraw", &["--llvm=18"], "changed the meaning of MC/DC bitmaps");
+}

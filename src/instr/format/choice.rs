@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result, Warning};
 use crate::instr::model::{Origin, Profile};
 use crate::instr::version::HashGroup::{self, LogicalOperators, TopBitsCleared};
 use crate::instr::version::{
-    Flags, IndexedVersion, LlvmRelease, NEW_IR_HASHES, SEMICOLON_IN_NAMES,
+    DENSE_BITMAPS, Flags, IndexedVersion, LlvmRelease, NEW_IR_HASHES, SEMICOLON_IN_NAMES,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -67,8 +67,45 @@ impl Request {
         } else if profile.flags().has(Flags::IR) {
             self.for_ir(profile, &compilers, plain)
         } else {
-            self.for_front_end(profile, compilers, plain)
+            let sides = compilers.around(DENSE_BITMAPS);
+            self.for_bitmaps(profile, sides, self.for_front_end(profile, compilers, plain)?)
         }
+    }
+
+    /// llvm-cov takes the meaning of an MC/DC bitmap from the profile's version.
+    fn for_bitmaps(
+        &self,
+        profile: &Profile,
+        [has_old, has_new]: [bool; 2],
+        mut choice: Choice,
+    ) -> Result<Choice> {
+        let dense = DENSE_BITMAPS.indexed_version();
+        let Some(sparse) = dense.and_older().nth(1) else { return Ok(choice) };
+        let is_misread =
+            (has_old && choice.version >= dense) || (has_new && choice.version == sparse);
+        if !is_misread
+            || matches!(self.target, Target::Version(_))
+            || profile.records().all(|it| it.bitmap().is_empty())
+        {
+            return Ok(choice);
+        }
+        if has_new {
+            let cause = format!(
+                "LLVM {DENSE_BITMAPS} changed the meaning of MC/DC bitmaps, and under indexed version {} \
+                 llvm-cov would misread those of some inputs",
+                choice.version
+            );
+            if !self.is_lossy {
+                return Err(Error::incompatible(cause).help_each(
+                    "write each compiler's inputs for that compiler, or allow a lossy write",
+                    "merge each compiler's inputs apart, or give them to `pgokit cov`; --lossy goes on",
+                ));
+            }
+            choice.warning = Some(Warning::new(cause));
+        } else {
+            choice.version = sparse;
+        }
+        Ok(choice)
     }
 
     fn for_ir(
