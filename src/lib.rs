@@ -9,6 +9,7 @@
 //! | find a function, or what is hot | [`Profile::lookup_name`], [`Profile::summary`] |
 //! | drop or change records | [`Profile::retain`], [`ProfileBuilder::like`] |
 //! | add profiles up | [`Merger`] |
+//! | read, evaluate or write a coverage mapping | `coverage`, with the feature `binary` |
 //! | write for any LLVM release | [`Profile::write`], [`WriteOptions`] |
 //!
 //! The library works on bytes: it opens no files and prints nothing. No input makes it panic.
@@ -35,7 +36,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `binary` | `NameTable::from_object`, for object files, programs and archives |
+//! | `binary` | `NameTable::from_object` and `coverage`, for object files, programs and archives |
 //! | `parallel` | threads for inflating, sorting and writing large profiles |
 //! | `capi` | the C functions of `include/pgokit.h` |
 //! | `cli` (default) | the `pgokit` program, with `binary` and `parallel` |
@@ -57,7 +58,7 @@ mod sample;
 mod program;
 
 #[cfg(feature = "binary")]
-mod coverage;
+pub mod coverage;
 
 #[cfg(feature = "cli")]
 mod compare;

@@ -165,8 +165,8 @@ fn the_statuses_that_clients_rely_on() {
 #[ignore = "needs llvm-profdata-22"]
 fn each_flag_in_llvms_help_is_known_or_listed_as_refused() {
     let scratch = Scratch::new();
-    let manual = include_str!("../docs/replacing-llvm-profdata.md");
-    let refused = manual.split_once("## What is refused").unwrap().1;
+    let manual = include_str!("../docs/compatibility.md");
+    let refused = manual.split_once("### Flags").unwrap().1;
     for command in ["merge", "show", "overlap"] {
         let help = scratch.run(PROFDATA, &[command, "--help-hidden"]).ok();
         let flags = help.lines().filter_map(|line| line.trim().split([' ', '=']).next());

@@ -38,6 +38,9 @@ pub(super) fn normalize(
             continue;
         };
         match (flag.get_action().takes_values(), value) {
+            (true, None) if flag.get_num_args().is_some_and(|range| range.max_values() > 1) => {
+                rewritten.push(spelling.into())
+            }
             (true, None) if !flag.is_require_equals_set() => match arguments.next() {
                 Some(value) => rewritten.push(joined(&spelling, &value)),
                 None => rewritten.push(spelling.into()),

@@ -1,4 +1,4 @@
-//! Shell completions and man pages, made from the definition of the command line.
+//! What goes beside the program: links under LLVM's names, shell completions and man pages.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +6,18 @@ use clap_mangen::Man;
 
 use crate::host::{Host, Result, Status};
 
+pub(super) const TOOLS: [&str; 2] = ["llvm-profdata", "llvm-cov"];
+
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
+    /// Make links named llvm-profdata and llvm-cov, for tools that call those
+    #[command(
+        after_help = "Example:\n  pgokit links tools && grcov . -b target/debug --llvm-path tools"
+    )]
+    Links {
+        /// Where to put the links; it is created if need be
+        directory: PathBuf,
+    },
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  pgokit completions bash > ~/.local/share/bash-completion/completions/pgokit"
@@ -27,6 +37,7 @@ pub(super) enum Command {
 impl Command {
     pub(super) fn run(self, host: &Host, mut definition: clap::Command) -> Result<Status> {
         match self {
+            Command::Links { directory } => host.link_to_self(&directory, &TOOLS)?,
             Command::Completions { shell } => {
                 // clap_complete panics if its writer fails, as a closed pipe does.
                 let mut script = Vec::new();

@@ -3,6 +3,7 @@
 mod argv;
 mod arithmetic;
 mod check;
+mod cov;
 mod diff;
 mod flags;
 mod generate;
@@ -28,7 +29,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::host::{Host, Result, Status, message, progress, threads};
 use crate::instr::version::LlvmRelease;
 
-/// Merge, inspect and repair LLVM's PGO and coverage profiles
+/// Merge, report, inspect and repair LLVM's PGO and coverage profiles
 #[derive(Parser)]
 #[command(name = "pgokit", version, args_override_self = true, max_term_width = 100)]
 struct Cli {
@@ -44,6 +45,7 @@ enum Command {
     Merge(Box<merge::Args>),
     Show(Box<show::Args>),
     Overlap(overlap::Args),
+    Cov(Box<cov::Args>),
     Verify(verify::Args),
     Names(names::Args),
     Check(check::Args),
@@ -66,12 +68,14 @@ impl Cli {
         }
         threads::start_pool(match &self.command {
             Command::Merge(args) => args.threads(),
+            Command::Cov(args) => args.threads(),
             _ => threads::count(None),
         });
         match self.command {
             Command::Merge(args) => args.run(&host),
             Command::Show(args) => args.run(&host),
             Command::Overlap(args) => args.run(&host),
+            Command::Cov(args) => args.run(&host),
             Command::Verify(args) => args.run(&host),
             Command::Names(args) => args.run(&host),
             Command::Check(args) => args.run(&host),
@@ -88,22 +92,28 @@ impl Cli {
     }
 }
 
-/// Whether the program was started under the name of LLVM's tool.
-fn stands_in(arguments: &[OsString]) -> bool {
-    let name = arguments.first().and_then(|program| Path::new(program).file_name());
-    name.is_some_and(|name| name.to_string_lossy().contains("llvm-profdata"))
+/// The tool of LLVM's under whose name the program was started.
+fn imitated_tool(arguments: &[OsString]) -> Option<&'static str> {
+    let name = Path::new(arguments.first()?).file_name()?.to_string_lossy();
+    generate::TOOLS.into_iter().find(|tool| name.contains(tool))
 }
 
 fn run() -> Result<Status> {
     let host = Host::default();
-    let arguments = argv::normalize(&host, std::env::args_os(), Cli::command())?;
+    let mut arguments = Vec::from_iter(std::env::args_os());
+    let imitated = imitated_tool(&arguments);
+    if imitated == Some("llvm-cov") {
+        arguments.insert(1, "cov".into());
+    }
+    let arguments = argv::normalize(&host, arguments, Cli::command())?;
     match Cli::try_parse_from(&arguments) {
         Ok(cli) => progress::during(|| cli.run(host)),
-        Err(usage) if usage.kind() == ErrorKind::DisplayVersion && stands_in(&arguments) => {
+        Err(usage) if usage.kind() == ErrorKind::DisplayVersion && imitated.is_some() => {
             // Build scripts search for these words, and compare the number with their compiler's.
             let release = flags::release_from_environment()?.unwrap_or(LlvmRelease::IMITATED);
+            let own = Cli::command().render_version();
             host.stdout()?
-                .write(|out| write!(out, "LLVM version {release}.0.0, as imitated by {usage}"))?;
+                .write(|out| write!(out, "LLVM version {release}.0.0, as imitated by {own}"))?;
             Ok(Status::Success)
         }
         Err(usage) => {

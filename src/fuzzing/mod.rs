@@ -1,11 +1,13 @@
 //! What the targets in tests/fuzz do with an input. Each panics if a promise is broken.
 
+mod coverage;
 mod instr;
 mod programs;
 mod samples;
 #[cfg(test)]
 mod tests;
 
+pub use self::coverage::coverage;
 pub use self::instr::{indexed, instr_round_trip, raw, text};
 pub use self::programs::{binary, program};
 pub use self::samples::{sample_binary, sample_gcc, sample_round_trip, sample_text};

@@ -16,8 +16,9 @@ fn the_seeds_keep_every_promise() {
         sample_round_trip,
         binary,
         program,
+        coverage,
     ];
-    for directory in ["llvm-9", "llvm-19", "llvm-23", "sample", "objects", "layout"] {
+    for directory in ["llvm-9", "llvm-19", "llvm-23", "sample", "objects", "layout", "coverage"] {
         let directory = format!("{}/testdata/{directory}", env!("CARGO_MANIFEST_DIR"));
         for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
             println!("{}", path.display());

@@ -78,7 +78,8 @@ impl CorrelationSources {
         correlation.inputs = self.profiles_from_dumps(host, &programs)?;
         let finder = self.finder(host);
         if !programs.is_empty() || finder.is_some() {
-            correlation.correlator = Some(Arc::new(Programs::new(programs, finder, self.permit())));
+            correlation.correlator =
+                Some(Arc::new(Programs::new(programs, finder, permit(self.is_lossy))));
         }
         Ok(correlation)
     }
@@ -99,7 +100,7 @@ impl CorrelationSources {
                 .into());
             }
         };
-        let permit = self.permit();
+        let permit = permit(self.is_lossy);
         let mut inputs = Vec::new();
         for path in &self.dumps {
             let (profile, loss) =
@@ -115,20 +116,6 @@ impl CorrelationSources {
         Ok(inputs)
     }
 
-    /// Many inputs may have one flaw, which is told once.
-    fn permit(&self) -> Permit {
-        let (is_lossy, told) = (self.is_lossy, Mutex::new(HashSet::new()));
-        Box::new(move |loss| {
-            if !is_lossy {
-                return Err(refusal(&[loss]));
-            }
-            if told.lock().unpoisoned().insert(loss.to_string()) {
-                message::warn(loss);
-            }
-            Ok(())
-        })
-    }
-
     fn finder(&self, host: &Host) -> Option<Finder> {
         let directories = self.directories.clone();
         if directories.is_empty() {
@@ -136,10 +123,7 @@ impl CorrelationSources {
         }
         let (host, location, max_warnings) = (host.clone(), self.location, self.max_warnings);
         Some(Box::new(move |id: &[u8]| {
-            let (first, rest) = id.split_at(1);
-            let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
-            let mut paths = directories.iter().map(|directory| directory.join(&name));
-            let Some(path) = paths.find(|path| path.exists()) else { return Ok(None) };
+            let Some(path) = in_store(&directories, id) else { return Ok(None) };
             let programs = load(&host, &path, location, max_warnings)
                 .map_err(|failure| failure.to_string())?;
             let program =
@@ -149,6 +133,13 @@ impl CorrelationSources {
                 .ok_or(format!("{} has another build id than its name says", path.display()))
         }))
     }
+}
+
+/// Where one of `directories` keeps the program with a build id.
+pub(crate) fn in_store(directories: &[PathBuf], id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = id.split_at_checked(1)?;
+    let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
+    directories.iter().map(|directory| directory.join(&name)).find(|path| path.exists())
 }
 
 /// The records of each image in a file or dSYM bundle.
@@ -173,6 +164,19 @@ fn load(
 }
 
 impl Host {
+    /// Supplies the records of whichever of these programs are correlated.
+    pub(crate) fn correlator_of(
+        &self,
+        paths: &[PathBuf],
+        is_lossy: bool,
+    ) -> Result<Arc<dyn Correlator>> {
+        let mut programs = Vec::new();
+        for path in paths {
+            programs.extend(load(self, path, RecordLocation::Either, None)?);
+        }
+        Ok(Arc::new(Programs::new(programs, None, permit(is_lossy))))
+    }
+
     /// The one program that `path` names.
     pub(crate) fn program(&self, path: &Path) -> Result<ProgramFile> {
         let [only] =
@@ -226,4 +230,18 @@ fn no_records(location: RecordLocation) -> Error {
             )
         }
     }
+}
+
+/// Many inputs may have one flaw, which is told once.
+fn permit(is_lossy: bool) -> Permit {
+    let told = Mutex::new(HashSet::new());
+    Box::new(move |loss| {
+        if !is_lossy {
+            return Err(refusal(&[loss]));
+        }
+        if told.lock().unpoisoned().insert(loss.to_string()) {
+            message::warn(loss);
+        }
+        Ok(())
+    })
 }

@@ -69,6 +69,12 @@ impl Host {
     }
 }
 
+/// The files in a directory and below it, in the order in which the system lists them.
+pub(crate) fn files_as_stored(directory: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(directory).follow_links(true).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
+}
+
 /// Whether a file has a profile's name or starts as one does, however damaged the rest may be.
 pub(crate) fn is_meant_as_profile(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();

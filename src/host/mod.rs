@@ -20,7 +20,8 @@ use std::fs::Metadata;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-pub(crate) use self::correlation::{Correlation, CorrelationSources};
+pub(crate) use self::correlation::{Correlation, CorrelationSources, in_store};
+pub(crate) use self::directory::files_as_stored;
 pub(crate) use self::directory::{
     CLAIM_PREFIX, Entry, MARK_PREFIX, Trace, is_meant_as_profile, walk,
 };

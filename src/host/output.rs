@@ -1,5 +1,6 @@
 //! The files that a command writes. A file appears whole or not at all; `-` is standard output.
 
+use std::env::consts::EXE_EXTENSION;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use crate::base::parallel::Unpoisoned;
 use crate::instr::format::{Form, WriteOptions};
 use crate::instr::merge::FileId;
 use crate::instr::model::Profile;
+use crate::report::coverage::is_colour;
 use crate::report::escape_controls;
 use crate::sample::{SampleForm, SampleProfile};
 
@@ -40,6 +42,30 @@ impl Host {
 
     pub(crate) fn stdout(&self) -> Result<Output> {
         self.output(Path::new("-"))
+    }
+
+    /// Replaces only the links that lead nowhere or to a pgokit, and so never one of LLVM's tools.
+    pub(crate) fn link_to_self(&self, directory: &Path, names: &[&str]) -> Result<()> {
+        let own = std::env::current_exe()?;
+        let links = Vec::from_iter(
+            names.iter().map(|name| directory.join(name).with_extension(EXE_EXTENSION)),
+        );
+        let is_ours = |link: &Path| {
+            identity(link) == identity(&own)
+                || fs::read_link(link).is_ok_and(|to| to.file_name() == own.file_name())
+        };
+        if let Some(taken) = links.iter().find(|link| link.exists() && !is_ours(link)) {
+            let error = Error::invalid_input("another file has this name");
+            return Err(error.help("remove it, or name another directory")).in_file(taken);
+        }
+        self.make_directory(directory)?;
+        for link in links.iter().filter(|link| identity(link) != identity(&own)) {
+            if link.is_symlink() {
+                fs::remove_file(link).in_file(link)?;
+            }
+            os::link(&own, link).in_file(link)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn make_directory(&self, path: &Path) -> Result<()> {
@@ -74,6 +100,11 @@ impl Output {
             None if self.is_stream() => File::create(&self.path).map(Some),
             descriptor => Ok(descriptor),
         }
+    }
+
+    pub(crate) fn shows_colours(&self) -> bool {
+        is_standard_stream(&self.path)
+            && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
     }
 
     /// The regular file that is there now.
@@ -199,6 +230,9 @@ struct Terminal<W>(W);
 
 impl<W: Write> Write for Terminal<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if is_colour(bytes) {
+            return self.0.write_all(bytes).map(|()| bytes.len());
+        }
         self.0.write_all(escape_controls(&String::from_utf8_lossy(bytes)).as_bytes())?;
         Ok(bytes.len())
     }

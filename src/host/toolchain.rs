@@ -1,6 +1,11 @@
-//! Asking the machine which LLVM its user works with.
+//! Running the user's own tools.
 
-use std::process::Command;
+use std::ffi::OsString;
+use std::io::{Seek, Write};
+use std::process::{Command, Stdio};
+
+use super::message::{InFile, Result};
+use crate::base::error::Error;
 
 use crate::instr::version::LlvmRelease;
 
@@ -11,6 +16,22 @@ pub(crate) fn installed_release() -> Option<LlvmRelease> {
             &Command::new(tool).arg("--version").output().ok()?.stdout,
         ))
     })
+}
+
+/// What the command line `words` prints when it is given `input`.
+pub(crate) fn filter(words: &[OsString], input: &[u8]) -> Result<Vec<u8>> {
+    let run = || {
+        // From a file, the command can read and write at its own pace.
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input).and_then(|()| file.rewind())?;
+        Command::new(&words[0]).args(&words[1..]).stdin(file).stderr(Stdio::inherit()).output()
+    };
+    let output = run().in_file(&words[0])?;
+    if !output.status.success() {
+        return Err(Error::invalid_input(format!("it failed with {}", output.status)))
+            .in_file(&words[0]);
+    }
+    Ok(output.stdout)
 }
 
 fn release_in(version: &str) -> Option<LlvmRelease> {

@@ -1,5 +1,6 @@
 //! Work over many files: listing them, coping with bad ones, and watching for new ones.
 
+pub(crate) mod coverage;
 pub(crate) mod failures;
 pub(crate) mod inputs;
 pub(crate) mod instr;

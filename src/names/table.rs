@@ -248,7 +248,7 @@ impl NameTable {
     }
 
     /// Interns every name of a block, and keeps all of its bytes.
-    pub(super) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
+    pub(crate) fn intern_block(&mut self, block: NameBlock) -> Result<Vec<NameId>> {
         let mut ids = with_room(block.len(), "names")?;
         self.reserve(block.len());
         for span in self.adopt(block)? {

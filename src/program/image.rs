@@ -3,7 +3,10 @@
 use hashbrown::HashMap;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile};
-use object::{BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadRef};
+use object::{
+    Architecture, BinaryFormat, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadRef,
+    SubArchitecture,
+};
 
 use super::contents::Contents;
 use super::{damaged, in_member};
@@ -60,6 +63,29 @@ impl<'a> Image<'a> {
 
     pub(crate) fn has(&self, part: Part) -> bool {
         self.sections(part).any(|section| !section.contents.is_empty())
+    }
+
+    /// Whether it has code for the architecture that LLVM calls `name`.
+    pub(crate) fn is_for(&self, name: &str) -> bool {
+        let is_arm64e = self.file.sub_architecture() == Some(SubArchitecture::Arm64E);
+        match self.file.architecture() {
+            Architecture::X86_64 => matches!(name, "x86_64" | "x86_64h" | "amd64"),
+            Architecture::I386 => matches!(name, "i386" | "i486" | "i586" | "i686" | "x86"),
+            Architecture::Aarch64 if is_arm64e => name == "arm64e",
+            Architecture::Aarch64 => matches!(name, "arm64" | "aarch64"),
+            Architecture::Aarch64_Ilp32 => name == "arm64_32",
+            Architecture::Arm => {
+                name == "arm" || name.starts_with("armv") || name.starts_with("thumb")
+            }
+            Architecture::PowerPc => name == "ppc",
+            Architecture::PowerPc64 => name.starts_with("ppc64"),
+            other => format!("{other:?}").eq_ignore_ascii_case(name),
+        }
+    }
+
+    /// Names the archive member in which `error` lies.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        in_member(error, self.member)
     }
 
     /// Whether addresses are final.

@@ -75,6 +75,11 @@ impl<'a> Image<'a> {
         Ok(tables)
     }
 
+    /// The names that only its debug information has.
+    pub(crate) fn described_names(&self, limits: &Limits) -> Result<NameTable> {
+        Ok(self.record_tables(limits)?.described.names)
+    }
+
     /// The version and flags that the header of a profile will have. A PE program has no symbols as a
     /// rule, so the version word of an IR build is also looked for among its constants.
     pub(super) fn header(

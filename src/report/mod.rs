@@ -1,6 +1,7 @@
 //! Every listing, JSON shape and page. Each is made from values and goes to a writer.
 
 pub(crate) mod check;
+pub(crate) mod coverage;
 pub(crate) mod debug_info;
 pub(crate) mod diff;
 pub(crate) mod link;
@@ -37,7 +38,7 @@ pub(crate) fn escape_controls(text: &str) -> Cow<'_, str> {
     text.chars().map(escape).collect::<String>().into()
 }
 
-fn functions(count: usize) -> String {
+pub(crate) fn functions(count: usize) -> String {
     format!("{count} function{}", if count == 1 { "" } else { "s" })
 }
 

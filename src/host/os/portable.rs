@@ -49,6 +49,11 @@ mod without_unix {
         String::from_utf8_lossy(bytes).into_owned().into()
     }
 
+    /// Symbolic links take special rights there.
+    pub(crate) fn link(target: &Path, link: &Path) -> io::Result<()> {
+        std::fs::copy(target, link).map(drop)
+    }
+
     /// A digest of the canonical path, so two hard links pass for two files.
     pub(crate) fn identity(path: &Path, _: &Metadata) -> FileId {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());

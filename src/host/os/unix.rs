@@ -15,6 +15,10 @@ pub(crate) fn os_string(bytes: &[u8]) -> OsString {
     OsString::from_vec(bytes.to_vec())
 }
 
+pub(crate) fn link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
 pub(crate) fn identity(_: &Path, metadata: &Metadata) -> FileId {
     FileId { device: metadata.dev(), number: metadata.ino() }
 }

@@ -15,7 +15,7 @@ pub(crate) use self::claims::Claims;
 pub(crate) use self::counts::ABSURD_COUNT;
 pub(crate) use self::fields::{Extent, Machine, RawRecord, RecordFields};
 pub(crate) use self::read::{NamedSegment, read};
-pub(crate) use self::segment::{Segment, is_whole, name_sections};
+pub(crate) use self::segment::{Segment, is_whole, name_sections, segments};
 pub(crate) use self::write::counters_only;
 use crate::base::bytes::ByteOrder;
 use crate::base::error::Result;

@@ -120,9 +120,7 @@ impl<'a> FileReader<'_, '_, 'a> {
             (true, None) => return Err(missing_program(&segment)),
             _ => Default::default(),
         };
-        if correlated.follows_marker && segment.records.is_empty() {
-            segment.skip_marker_padding();
-        }
+        segment.align_with(&correlated);
         let mut chunks = Vec::new();
         if let Err(error) = codec::find_chunks(segment.names, &mut self.allowance, &mut chunks) {
             self.forgive_unless(is_cut, error)?;

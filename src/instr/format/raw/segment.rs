@@ -1,7 +1,7 @@
 //! One program's part of a raw file: its header and the bounds of its sections.
 
 use super::fields::{RawRecord, RecordFields};
-use super::{MAGICS, MARKER_PADDING};
+use super::{Correlated, MAGICS, MARKER_PADDING};
 use crate::base::bytes::{Cursor, padding};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::prefetch;
@@ -98,7 +98,14 @@ impl<'a> Segment<'a> {
         Ok((segment, cut))
     }
 
-    pub(super) fn skip_marker_padding(&mut self) {
+    /// Makes the counters start where the extents of its program's records count from.
+    pub(crate) fn align_with(&mut self, correlated: &Correlated) {
+        if correlated.follows_marker && self.records.is_empty() {
+            self.skip_marker_padding();
+        }
+    }
+
+    fn skip_marker_padding(&mut self) {
         if self.counters.take(MARKER_PADDING, "").is_ok() {
             let words = self.counters.rest().len() as u64 / 8;
             self.counters = self.counters.array(words, 8, "").expect("that many remain");
@@ -186,13 +193,20 @@ pub(super) fn explain(error: Error) -> Error {
     }
 }
 
-fn segments(bytes: &[u8]) -> Result<Vec<Segment<'_>>> {
+/// Does not notice if the last segment lacks its value data.
+pub(crate) fn segments(bytes: &[u8]) -> Result<Vec<Segment<'_>>> {
+    walk_segments(bytes, false)
+}
+
+fn walk_segments(bytes: &[u8], checks_last: bool) -> Result<Vec<Segment<'_>>> {
     let mut file = Cursor::new(bytes);
     let mut segments = Vec::new();
     while !file.is_empty() {
         let segment = Segment::parse(&mut file)?;
-        for record in segment.records().filter(RawRecord::has_sites) {
-            Segment::next_values(&mut file, record.sites)?;
+        if checks_last || !file.is_empty() {
+            for record in segment.records().filter(RawRecord::has_sites) {
+                Segment::next_values(&mut file, record.sites)?;
+            }
         }
         segments.push(segment);
         file.skip_zeros();
@@ -202,12 +216,12 @@ fn segments(bytes: &[u8]) -> Result<Vec<Segment<'_>>> {
 
 /// Whether a raw file has all that its headers and records announce.
 pub(crate) fn is_whole(bytes: &[u8]) -> bool {
-    segments(bytes).is_ok()
+    walk_segments(bytes, true).is_ok()
 }
 
 /// The packed function names and vtable names of each segment of a raw file.
 pub(crate) fn name_sections(bytes: &[u8]) -> Result<Vec<[Cursor<'_>; 2]>> {
-    let segments = segments(bytes).map_err(explain)?;
+    let segments = walk_segments(bytes, true).map_err(explain)?;
     match segments.iter().find(|segment| segment.is_correlated() && segment.names.is_empty()) {
         Some(segment) => Err(missing_program(segment)),
         None => Ok(segments.iter().map(|segment| [segment.names, segment.vtable_names]).collect()),

@@ -1,0 +1,53 @@
+//! `pgokit cov report`.
+
+use super::flags::{CommonArgs, Format, refuse};
+use crate::host::{Output, Result, Status};
+use crate::job::coverage::{Selection, judge};
+use crate::report::coverage::table;
+
+/// Print a table of each file's coverage
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  pgokit cov report ./app -instr-profile runs/ --fail-under-lines 80"
+)]
+pub(super) struct ReportArgs {
+    /// A table for each of the SOURCES, with a row for each function
+    #[arg(long)]
+    show_functions: bool,
+    /// After the table, list the lines that never ran
+    #[arg(long)]
+    show_missed_lines: bool,
+    #[command(flatten)]
+    pub(super) common: CommonArgs,
+}
+
+impl ReportArgs {
+    pub(super) fn check(&self) -> Result<()> {
+        if self.common.format != Format::Text {
+            return refuse(
+                "`cov report` does not take this -format",
+                "leave it out, or use `cov export`",
+            );
+        }
+        if self.show_functions && self.common.paths.len() < 2 && self.common.sources.is_empty() {
+            return refuse(
+                "-show-functions needs source files",
+                "name files or directories after the program",
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn write(&self, selection: &Selection<'_>, output: &Output) -> Result<Status> {
+        let (files, columns) = (selection.files(), self.common.columns(output.shows_colours()));
+        let naming = self.show_functions.then(|| self.common.naming(selection)).transpose()?;
+        output.write(|out| {
+            match &naming {
+                Some(naming) => table::write_functions(&files, naming, columns, out)?,
+                None => table::write_files(&files, true, columns, out)?,
+            }
+            if self.show_missed_lines { table::write_missed_lines(&files, out) } else { Ok(()) }
+        })?;
+        Ok(judge(&self.common.gates(), &files))
+    }
+}

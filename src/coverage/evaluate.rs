@@ -1,0 +1,464 @@
+//! Joining a mapping's functions with a profile's records.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::attribution::{Attribution, Shares};
+use super::body::Body;
+use super::choice::{Choice, Figures, Settings};
+use super::decision::{TestVector, add_vectors};
+use super::mapping::{Function, MappedFunction, Mapping};
+use super::region::RegionKind;
+use super::source::SourceFacts;
+use crate::base::error::{Error, Result};
+use crate::base::parallel;
+use crate::instr::model::{Profile, Record};
+use crate::instr::version::Flags;
+use crate::names::Guid;
+
+/// What is wrong with a function's counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Flaw {
+    /// The profile has its name, but no counters that fit.
+    Stale,
+    /// A difference of its counters is below zero.
+    Negative,
+    /// Another function has its name and hash, and nothing tells whose the counts are.
+    Clash,
+    /// A function of its name has run, and no program that was given maps that one.
+    Unmapped,
+}
+
+/// The counts of a body's regions and branches, and the paths through its decisions that ran.
+#[derive(Clone)]
+pub(super) struct Counts<'m> {
+    pub(super) body: &'m Body,
+    /// As `Body::evaluate` gives them. Empty if nothing ran.
+    pub(super) counts: Vec<u64>,
+    /// By decision. Empty if nothing ran.
+    pub(super) vectors: Vec<Vec<TestVector>>,
+}
+
+impl<'m> Counts<'m> {
+    fn new(body: &'m Body, counters: &[u64], bitmap: &[u8]) -> Counts<'m> {
+        let mut counts = Counts { body, counts: Vec::new(), vectors: Vec::new() };
+        if counters.iter().any(|&count| count != 0) {
+            counts.counts = body.evaluate(counters);
+        }
+        if bitmap.iter().any(|&byte| byte != 0) {
+            counts.vectors = body.decisions.iter().map(|it| it.vectors_in(bitmap)).collect();
+        }
+        counts
+    }
+
+    #[inline]
+    pub(super) fn at(&self, position: usize) -> u64 {
+        self.counts.get(position).copied().unwrap_or(0)
+    }
+
+    /// For two with one body.
+    pub(super) fn add(&mut self, other: &Counts<'_>) {
+        self.counts.resize(self.counts.len().max(other.counts.len()), 0);
+        self.counts
+            .iter_mut()
+            .zip(&other.counts)
+            .for_each(|(sum, &count)| *sum = sum.saturating_add(count));
+        self.vectors.resize(self.vectors.len().max(other.vectors.len()), Vec::new());
+        self.vectors.iter_mut().zip(&other.vectors).for_each(|(sum, more)| add_vectors(sum, more));
+    }
+
+    /// Returns whether any count was below zero.
+    fn clamp(&mut self) -> bool {
+        let negative = self.counts.iter_mut().filter(|count| count.cast_signed() < 0);
+        negative.map(|count| *count = 0).count() > 0
+    }
+}
+
+pub(super) struct CountedFunction<'m> {
+    pub(super) function: &'m Function,
+    pub(super) counts: Counts<'m>,
+}
+
+/// A mapping under a profile.
+///
+/// The figures follow the rules that the manual gives for `pgokit cov`, apart from those that need
+/// the text of the sources.
+pub struct Coverage<'m> {
+    pub(super) choice: Choice<'m>,
+    pub(super) functions: Vec<CountedFunction<'m>>,
+    /// By file, the positions of the functions that have a view in it.
+    pub(super) users: Vec<Vec<u32>>,
+    /// By file.
+    pub(super) facts: Vec<SourceFacts>,
+    pub(super) has_markers: bool,
+    flaws: Vec<(Flaw, &'m Function)>,
+    pub(crate) is_single_byte: bool,
+}
+
+impl Mapping {
+    /// Joins the functions with the profile's records.
+    ///
+    /// # Errors
+    /// If the profile comes from IR instrumentation, which has no mapping.
+    pub fn evaluate(&self, profile: &Profile) -> Result<Coverage<'_>, Error> {
+        let choice = Choice::new(self, &Settings::default());
+        let attribution = Attribution::new(&choice);
+        attribution.add_merged(profile);
+        let shares = attribution.into_shares();
+        choice.evaluate(profile, &shares)
+    }
+}
+
+/// A profile's records by GUID, with the hottest first among those of one hash.
+struct Records<'p> {
+    sorted: Vec<Record<'p>>,
+    ranges: HashMap<Guid, (u32, u32)>,
+}
+
+impl<'p> Records<'p> {
+    fn new(profile: &'p Profile) -> Records<'p> {
+        let mut rows =
+            Vec::from_iter(profile.records().zip(0..).map(|(it, row)| (it.name().guid(), row)));
+        rows.sort_unstable();
+        let mut sorted = Vec::from_iter(rows.iter().map(|&(_, row)| profile.record(row)));
+        let (mut ranges, mut start) = (HashMap::with_capacity(rows.len()), 0);
+        for namesakes in rows.chunk_by(|a, b| a.0 == b.0) {
+            let end = start + namesakes.len();
+            sorted[start..end].sort_by(|a, b| a.data.precedence(&b.data));
+            ranges.insert(namesakes[0].0, (start as u32, end as u32));
+            start = end;
+        }
+        Records { sorted, ranges }
+    }
+
+    fn of(&self, guid: Guid) -> &[Record<'p>] {
+        self.ranges
+            .get(&guid)
+            .map_or(&[], |&(start, end)| &self.sorted[start as usize..end as usize])
+    }
+}
+
+/// The counters and bitmap of a function that is in the report.
+type Data<'d> = (Cow<'d, [u64]>, &'d [u8]);
+const NOT_RUN: Data<'static> = (Cow::Borrowed(&[]), &[]);
+
+fn data_of<'p>(record: &Record<'p>) -> Data<'p> {
+    (record.counters().into(), record.bitmap())
+}
+
+fn has_run(record: &Record<'_>) -> bool {
+    record.counters().iter().any(|&count| count > 0)
+}
+
+type Joined<'m, 'd> = (Vec<(&'m Function, Data<'d>)>, Vec<(Flaw, &'m Function)>);
+
+impl<'m> Choice<'m> {
+    pub(crate) fn evaluate(self, profile: &Profile, shares: &Shares) -> Result<Coverage<'m>> {
+        let (mapping, figures, records) = (self.mapping, self.figures, Records::new(profile));
+        if profile.flags().has(Flags::IR)
+            && !records.sorted.is_empty()
+            && !figures.takes_first_record()
+        {
+            let error =
+                Error::incompatible("this is an IR profile, which is for PGO and has no coverage");
+            return Err(error.help(
+                "build with -fprofile-instr-generate -fcoverage-mapping, or -Cinstrument-coverage",
+            ));
+        }
+        let (joined, mut flaws) = match figures.takes_first_record() {
+            true => self.join_first_records(&records),
+            false => self.join_all_records(&records, shares),
+        };
+        let mut functions = parallel::tabulate(joined.len(), |at| {
+            let (function, (counters, bitmap)) = &joined[at];
+            CountedFunction {
+                function,
+                counts: Counts::new(mapping.body(function), counters, bitmap),
+            }
+        });
+        for counted in functions.iter_mut().filter(|_| !figures.wraps_counts()) {
+            flaws.extend(counted.counts.clamp().then_some((Flaw::Negative, counted.function)));
+        }
+        let mut coverage = Coverage {
+            users: Vec::new(),
+            facts: vec![SourceFacts::default(); self.paths.len()],
+            has_markers: false,
+            choice: self,
+            functions,
+            flaws,
+            is_single_byte: profile.flags().has(Flags::SINGLE_BYTE),
+        };
+        coverage.list_users();
+        Ok(coverage)
+    }
+
+    /// As llvm-cov does: image by image, the first record of each name.
+    fn join_first_records<'d>(&self, records: &Records<'d>) -> Joined<'m, 'd> {
+        let mapping = self.mapping;
+        let (mut joined, mut flaws, mut shown) = (Vec::new(), Vec::new(), HashSet::new());
+        // By name, the last image that had it and its place among that image's functions.
+        let mut places = vec![(usize::MAX, 0); mapping.names.len()];
+        // By function, once it has been seen to, whether it was mismatched.
+        let mut verdicts = vec![None; mapping.functions.len()];
+        let is_stub = |id: u32| {
+            let function = &mapping.functions[id as usize];
+            u64::from(function.hash) == 0 && mapping.body(function).is_one_dead_region
+        };
+        for (number, image) in mapping.images.iter().enumerate() {
+            let mut firsts = Vec::with_capacity(image.functions.len());
+            for &id in &image.functions {
+                let place = &mut places[mapping.functions[id as usize].name.index()];
+                if place.0 != number {
+                    *place = (number, firsts.len());
+                    firsts.push(id);
+                } else if is_stub(firsts[place.1]) && !is_stub(id) {
+                    firsts[place.1] = id;
+                }
+            }
+            for id in firsts {
+                let function = &mapping.functions[id as usize];
+                let is_mismatched = *verdicts[id as usize].get_or_insert_with(|| {
+                    let (body, namesakes) = (mapping.body(function), records.of(function.guid));
+                    // LLVM takes bit 60 of any hash for the mark of another round of profiling.
+                    let mark = function.hash.is_context_sensitive();
+                    let data = match namesakes.iter().find(|it| it.function_hash() == function.hash)
+                    {
+                        Some(record) if record.counters().len() < body.counters => return false,
+                        Some(record) if body.is_one_dead_region && record.counters()[0] > 0 => {
+                            return false;
+                        }
+                        Some(record) => data_of(record),
+                        None if namesakes
+                            .iter()
+                            .any(|it| it.function_hash().is_context_sensitive() == mark) =>
+                        {
+                            return true;
+                        }
+                        None => NOT_RUN,
+                    };
+                    let key = (self.shown_guid(function), Vec::from_iter(self.files_of(body)));
+                    joined.extend(
+                        (!body.regions.is_empty() && shown.insert(key)).then_some((function, data)),
+                    );
+                    false
+                });
+                flaws.extend(is_mismatched.then_some((Flaw::Stale, function)));
+            }
+        }
+        (joined, flaws)
+    }
+
+    fn shown_guid(&self, function: &Function) -> Guid {
+        let (name, shown) = (self.mapping.names.bytes(function.name), self.shown_name(function));
+        if name.len() == shown.len() { function.guid } else { Guid::of(shown) }
+    }
+
+    /// A local function's name loses its file, if that is the whole path.
+    pub(super) fn shown_name(&self, function: &Function) -> &'m [u8] {
+        let name = self.mapping.names.bytes(function.name);
+        let path = self
+            .files_of(self.mapping.body(function))
+            .next()
+            .map(|file| &self.paths[file as usize]);
+        let rest =
+            path.filter(|path| !path.is_empty()).and_then(|path| name.strip_prefix(&path[..]));
+        rest.and_then(|rest| rest.get(1..)).unwrap_or(name)
+    }
+
+    fn join_all_records<'d>(&self, records: &Records<'d>, shares: &'d Shares) -> Joined<'m, 'd> {
+        let mapping = self.mapping;
+        let (mut joined, mut flaws) = (Vec::new(), Vec::new());
+        let place = |function: &Function| {
+            Some((self.home_of(mapping.body(function))?, mapping.body(function).start()?))
+        };
+        let stands = |&(id, function): &(u32, &Function)| {
+            self.representatives[id as usize] == id && !mapping.body(function).regions.is_empty()
+        };
+        let (placeholders, real): (Vec<_>, Vec<_>) = (0..)
+            .zip(&mapping.functions)
+            .filter(stands)
+            .partition(|(_, it)| self.is_placeholder(it));
+        let mut taken: HashSet<_> = real.iter().filter_map(|(_, it)| place(it)).collect();
+        for (id, function) in real {
+            let (data, flaw) = self.join(id, function, records.of(function.guid), shares);
+            joined.extend(data.map(|data| (id, (function, data))));
+            flaws.extend(flaw.map(|flaw| (flaw, function)));
+        }
+        for (id, function) in placeholders {
+            let is_real_here = |(_, it): (u32, &Function)| {
+                !self.is_placeholder(it)
+                    && self.home_of(mapping.body(it)) == self.home_of(mapping.body(function))
+            };
+            if place(function).is_some_and(|place| taken.contains(&place))
+                || mapping.with_guid(function.guid).any(is_real_here)
+            {
+                continue;
+            }
+            // If it ran in a program that was not given, nothing says which of its lines did.
+            if records.of(function.guid).iter().any(|it| has_run(it) && !self.is_mapped(it)) {
+                flaws.push((Flaw::Unmapped, function));
+                taken.extend(place(function));
+            } else {
+                joined.push((id, (function, NOT_RUN)));
+            }
+        }
+        match mapping.images.len() {
+            1 => joined.sort_unstable_by_key(|&(id, _)| id),
+            // The order of the programs must not show.
+            _ => joined.sort_by_cached_key(|(_, (it, _))| {
+                (place(it), it.guid, it.hash, mapping.encoding(it))
+            }),
+        }
+        (joined.into_iter().map(|(_, joined)| joined).collect(), flaws)
+    }
+
+    fn is_mapped(&self, record: &Record<'_>) -> bool {
+        let mut namesakes = self.mapping.with_guid(record.name().guid());
+        namesakes.any(|(_, it)| it.hash == record.function_hash() && !self.is_placeholder(it))
+    }
+
+    /// No data if the function must leave the report.
+    fn join<'d>(
+        &self,
+        id: u32,
+        function: &Function,
+        namesakes: &[Record<'d>],
+        shares: &'d Shares,
+    ) -> (Option<Data<'d>>, Option<Flaw>) {
+        let (key, needed) = ((function.guid, function.hash), self.mapping.body(function).counters);
+        let own = namesakes.iter().filter(|record| record.function_hash() == function.hash);
+        match self.clashes.get(&key) {
+            Some(_) if !shares.unknown.contains(&key) && own.clone().next().is_some() => {
+                return match shares.own.get(&id) {
+                    None => (Some(NOT_RUN), None),
+                    Some(sum) if sum.counters.len() < needed => (Some(NOT_RUN), Some(Flaw::Stale)),
+                    Some(sum) => (Some((sum.counters[..].into(), &sum.bitmap)), None),
+                };
+            }
+            Some(rivals)
+                if shares.unknown.contains(&key)
+                    && !self.are_one_function(rivals)
+                    && self.have_one_size(rivals) =>
+            {
+                return (None, Some(Flaw::Clash));
+            }
+            _ => {}
+        }
+        // A function may have counters that no region uses, but no other function fits better.
+        let fitting = own
+            .clone()
+            .filter(|it| it.counters().len() >= needed)
+            .min_by_key(|it| it.counters().len());
+        let is_rivals = |record: &Record<'_>| {
+            let is_exact =
+                |&rival: &u32| rival != id && self.needed_by(rival) == record.counters().len();
+            record.counters().len() != needed
+                && self.clashes.get(&key).is_some_and(|it| it.iter().any(is_exact))
+        };
+        let Some(record) = fitting.filter(|record| !is_rivals(record)) else {
+            let is_stale = own.clone().any(|it| !is_rivals(it))
+                || namesakes.iter().any(|it| !self.is_mapped(it));
+            return (Some(NOT_RUN), is_stale.then_some(Flaw::Stale));
+        };
+        let (mut counters, bitmap) = data_of(record);
+        let twin = shares.unmapped.get(&key);
+        for (at, count) in
+            twin.iter().flat_map(|twin| &twin.counters).enumerate().take(counters.len())
+        {
+            counters.to_mut()[at] = counters[at].saturating_sub(*count);
+        }
+        let has_unmapped = twin.is_some()
+            || (namesakes.len() > 1
+                && namesakes.iter().any(|it| has_run(it) && !self.is_mapped(it)));
+        (Some((counters, bitmap)), has_unmapped.then_some(Flaw::Unmapped))
+    }
+
+    fn needed_by(&self, id: u32) -> usize {
+        self.mapping.body(&self.mapping.functions[id as usize]).counters
+    }
+
+    /// A profile keeps records with different numbers of counters apart by itself.
+    fn have_one_size(&self, rivals: &[u32]) -> bool {
+        HashSet::<usize>::from_iter(rivals.iter().map(|&id| self.needed_by(id))).len()
+            < rivals.len()
+    }
+}
+
+impl<'m> Coverage<'m> {
+    /// The functions whose counters in the profile do not fit them, as after an edit. They count as
+    /// never run.
+    pub fn mismatched(&self) -> impl Iterator<Item = MappedFunction<'m>> {
+        self.flaws().filter(|(flaw, ..)| *flaw == Flaw::Stale).map(|(_, function, _)| function)
+    }
+
+    /// Each with the file that the function is defined in.
+    pub(crate) fn flaws(&self) -> impl Iterator<Item = (Flaw, MappedFunction<'m>, Option<u32>)> {
+        let mapping = self.choice.mapping;
+        let home = |function| self.choice.home_of(self.choice.mapping.body(function));
+        self.flaws.iter().map(move |&(flaw, function)| {
+            (flaw, MappedFunction { mapping, function }, home(function))
+        })
+    }
+
+    pub(crate) fn figures(&self) -> Figures {
+        self.choice.figures
+    }
+
+    pub(super) fn list_users(&mut self) {
+        self.users = vec![Vec::new(); self.choice.paths.len()];
+        for (at, counted) in (0..).zip(&self.functions) {
+            for file in self.choice.files_of(counted.counts.body) {
+                let users = &mut self.users[file as usize];
+                users.extend(Some(at).filter(|at| users.last() != Some(at)));
+            }
+        }
+    }
+
+    /// All files that the mapping names, with their paths in ascending order.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        (0..).zip(self.choice.paths.iter().map(Vec::as_slice))
+    }
+
+    pub(crate) fn path(&self, file: u32) -> &[u8] {
+        &self.choice.paths[file as usize]
+    }
+
+    /// Changes how a file's path is shown.
+    pub(crate) fn set_path(&mut self, file: u32, path: Vec<u8>) {
+        self.choice.paths[file as usize] = path;
+    }
+
+    /// Whether any function has regions in the file.
+    pub(crate) fn has_code_in(&self, file: u32) -> bool {
+        !self.users[file as usize].is_empty()
+    }
+
+    /// The last line of a file's regions, and whether any is a gap that cannot run.
+    pub(crate) fn extent_of(&self, file: u32) -> (u32, bool) {
+        let (mut last, mut has_dead_gap) = (0, false);
+        for body in
+            self.users[file as usize].iter().map(|&at| self.functions[at as usize].counts.body)
+        {
+            for (view, _) in (0..).zip(self.choice.files_of(body)).filter(|it| it.1 == file) {
+                for region in body.regions_in(view) {
+                    last = last.max(region.span.end.line);
+                    has_dead_gap |= region.kind == RegionKind::Gap && region.count.is_zero();
+                }
+            }
+        }
+        (last, has_dead_gap)
+    }
+
+    pub(crate) fn set_facts(&mut self, file: u32, facts: SourceFacts) {
+        self.has_markers |= facts.has_markers();
+        self.facts[file as usize] = facts;
+    }
+}
+
+impl fmt::Debug for Coverage<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Coverage").field("functions", &self.functions.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,449 @@
+//! The functions of many programs, each decoded once.
+//!
+//! Programs that link one library repeat its records. So a program is *scanned* against what is
+//! known, on any thread, and only what is new in it is decoded and then *committed*.
+
+use std::fmt;
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
+
+use super::body::{self, Body};
+use super::records::{Contents, FunctionRecord, SourceName};
+use super::region::Region;
+use crate::base::error::{Error, Result, quoted};
+use crate::base::limits::{Allowance, Limits, index32};
+use crate::base::parallel;
+use crate::instr::model::FunctionHash;
+use crate::names::codec::{self, Chunk};
+use crate::names::{Guid, Name, NameBlock, NameId, NameTable};
+use crate::program::{Image, Part, Program};
+
+const NONE: u32 = u32::MAX;
+
+/// The coverage mappings of some programs: which counters belong to which source text.
+///
+/// ```
+/// let mut mapping = pgokit::coverage::Mapping::default();
+/// mapping.add_object(&std::fs::read("testdata/coverage/basic.o")?)?;
+/// assert!(mapping.functions().any(|function| function.name().bytes() == b"main"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Default)]
+pub struct Mapping {
+    pub(super) names: NameTable,
+    pub(super) sources: Vec<SourceFile>,
+    pub(super) bodies: Vec<Body>,
+    /// By body, the digest of each view's source, and then the rest of the mapping as it is stored.
+    encodings: Vec<Box<[u8]>>,
+    /// Each differs from all others in name, hash or body.
+    pub(super) functions: Vec<Function>,
+    pub(super) images: Vec<MappedImage>,
+    programs: usize,
+
+    hasher: DefaultHashBuilder,
+    chunks: HashSet<u64>,
+    sources_by_digest: HashMap<u64, u32>,
+    /// By the digest of its encoding.
+    bodies_by_digest: HashMap<u64, u32>,
+    /// The last function with each GUID.
+    functions_by_guid: HashMap<Guid, u32>,
+}
+
+pub(super) struct SourceFile {
+    pub(super) name: SourceName,
+    path: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Function {
+    pub(super) guid: Guid,
+    pub(super) hash: FunctionHash,
+    pub(super) name: NameId,
+    pub(super) body: u32,
+    /// The first image that has it.
+    pub(super) image: u32,
+    /// The function with this GUID that came before it.
+    namesake: u32,
+}
+
+pub(super) struct MappedImage {
+    /// Counted in the order in which programs were added.
+    pub(super) program: usize,
+    pub(super) build_id: Option<Vec<u8>>,
+    pub(super) is_linked: bool,
+    /// The sorted digests of its name table's chunks, which its raw profiles repeat.
+    pub(super) chunks: Vec<u64>,
+    /// In the order of its records.
+    pub(super) functions: Vec<u32>,
+}
+
+/// What a program has that the mapping lacked when it was scanned.
+#[derive(Default)]
+pub(crate) struct Scan {
+    images: Vec<MappedImage>,
+    new: NewFunctions,
+    blocks: Vec<NameBlock>,
+    /// Names from debug information.
+    more_names: Vec<NameTable>,
+    chunks: Vec<u64>,
+    /// Whether its raw profiles may lack records that it has.
+    pub(crate) may_be_correlated: bool,
+}
+
+#[derive(Default)]
+struct NewFunctions {
+    sources: HashMap<u64, SourceName>,
+    /// By the digest of their encodings.
+    bodies: HashMap<u64, (Box<[u8]>, Body)>,
+    functions: Vec<NewFunction>,
+}
+
+struct NewFunction {
+    guid: Guid,
+    hash: FunctionHash,
+    body: u64,
+    /// Its image in the scan, and its place among that image's functions.
+    place: (usize, usize),
+}
+
+impl Mapping {
+    /// Adds the functions of a program, library, object file or archive, in any format that
+    /// [`NameTable::from_object`] reads. A file without a mapping adds nothing.
+    ///
+    /// # Errors
+    /// If the file or its mapping is damaged, or has an unknown version. Nothing is then added.
+    pub fn add_object(&mut self, file: &[u8]) -> Result<(), Error> {
+        let scan = self.scan(&Program::parse(file.into())?, None, &Limits::default())?;
+        self.commit(scan)
+    }
+
+    /// Each function once, however many programs have it. One that a program does not use has the
+    /// function hash 0.
+    pub fn functions(&self) -> impl Iterator<Item = MappedFunction<'_>> {
+        self.functions.iter().map(|function| MappedFunction { mapping: self, function })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.images.is_empty()
+    }
+
+    pub(crate) fn has_build_id(&self, id: &[u8]) -> bool {
+        self.images.iter().any(|image| image.build_id.as_deref() == Some(id))
+    }
+
+    pub(super) fn body(&self, function: &Function) -> &Body {
+        &self.bodies[function.body as usize]
+    }
+
+    pub(super) fn encoding(&self, function: &Function) -> &[u8] {
+        &self.encodings[function.body as usize][8 * self.body(function).views.len()..]
+    }
+
+    pub(super) fn with_guid(&self, guid: Guid) -> impl Iterator<Item = (u32, &Function)> {
+        let function = |id: u32| Some((id, self.functions.get(id as usize)?));
+        let last = self.functions_by_guid.get(&guid).copied().and_then(function);
+        std::iter::successors(last, move |(_, later)| function(later.namesake))
+    }
+
+    /// The sorted digests of a name table's chunks.
+    pub(super) fn digests(&self, chunks: &[Chunk<'_>]) -> Vec<u64> {
+        let mut digests =
+            Vec::from_iter(chunks.iter().map(|chunk| self.hasher.hash_one(chunk.packed)));
+        digests.sort_unstable();
+        digests
+    }
+
+    /// With `architecture`, only such images count.
+    pub(crate) fn scan(
+        &self,
+        program: &Program<'_>,
+        architecture: Option<&str>,
+        limits: &Limits,
+    ) -> Result<Scan> {
+        let (mut scan, allowance) = (Scan::default(), &mut limits.allowance());
+        let is_wanted = |image: &&Image<'_>| architecture.is_none_or(|name| image.is_for(name));
+        if let Some(name) =
+            architecture.filter(|_| !program.images().iter().any(|it| is_wanted(&it)))
+        {
+            return Err(Error::invalid_input(format!(
+                "it has no code for the architecture {name}"
+            )));
+        }
+        for image in
+            program.images().iter().filter(is_wanted).filter(|it| it.has(Part::CoverageMap))
+        {
+            self.scan_image(image, &mut scan, limits, allowance)
+                .map_err(|error| image.blame(error))?;
+        }
+        Ok(scan)
+    }
+
+    fn scan_image(
+        &self,
+        image: &Image<'_>,
+        scan: &mut Scan,
+        limits: &Limits,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
+        let mut chunks = Vec::new();
+        let mut add_chunks = |part, chunks: &mut Vec<_>| {
+            image
+                .sections(part)
+                .try_for_each(|it| codec::find_chunks(it.contents, allowance, chunks))
+        };
+        add_chunks(Part::Names, &mut chunks)?;
+        let (build_id, is_linked) = (image.build_id()?, image.is_linked());
+        let digests = self.digests(&chunks);
+        scan.images.push(MappedImage {
+            program: 0,
+            build_id,
+            is_linked,
+            chunks: digests,
+            functions: Vec::new(),
+        });
+        add_chunks(Part::CorrelatedNames, &mut chunks)?;
+
+        let (first_block, first_function) = (scan.blocks.len(), scan.new.functions.len());
+        self.scan_sections(&Contents::of(image)?, chunks, scan, allowance)?;
+        let guids = scan.new.functions[first_function..].iter().map(|function| function.guid);
+        let mut unnamed: HashSet<Guid> =
+            guids.filter(|&guid| self.names.first_with(guid).is_none()).collect();
+        for (guid, _) in scan.blocks[first_block..].iter().flat_map(NameBlock::iter) {
+            unnamed.remove(&guid);
+        }
+        scan.may_be_correlated |= image.has(Part::CorrelatedRecords) || !unnamed.is_empty();
+        if !unnamed.is_empty() {
+            scan.more_names.push(image.described_names(limits)?);
+        }
+        Ok(())
+    }
+
+    /// Adds a mapping that lies in no object file.
+    #[cfg(test)]
+    pub(crate) fn add_sections(&mut self, [map, functions, names]: [&[u8]; 3]) -> Result<()> {
+        use crate::base::bytes::Cursor;
+        let (mut scan, allowance) = (Scan::default(), &mut Limits::default().allowance());
+        let contents =
+            Contents::parse([Cursor::new(map)].into_iter(), [Cursor::new(functions)].into_iter())?;
+        let chunks = codec::chunks(Cursor::new(names), allowance)?;
+        let digests = self.digests(&chunks);
+        scan.images.push(MappedImage {
+            program: 0,
+            build_id: None,
+            is_linked: true,
+            chunks: digests,
+            functions: Vec::new(),
+        });
+        self.scan_sections(&contents, chunks, &mut scan, allowance)?;
+        self.commit(scan)
+    }
+
+    /// For the scan's last image.
+    fn scan_sections(
+        &self,
+        contents: &Contents<'_>,
+        mut chunks: Vec<Chunk<'_>>,
+        scan: &mut Scan,
+        allowance: &mut Allowance,
+    ) -> Result<()> {
+        chunks.retain(|chunk| {
+            let digest = self.hasher.hash_one(chunk.packed);
+            scan.chunks.push(digest);
+            !self.chunks.contains(&digest)
+        });
+        let (image, new) = (scan.images.len() - 1, &mut scan.new);
+        let (blocks, functions) = parallel::join(
+            || parallel::map(chunks, |chunk| chunk.decode()),
+            || self.scan_records(contents, image, new, allowance),
+        );
+        for block in blocks {
+            scan.blocks.push(block?);
+        }
+        let name_of = |guid| {
+            let new = scan.blocks.iter().flat_map(NameBlock::iter).find(|it| it.0 == guid);
+            new.map(|it| it.1).or(self.names.lookup(guid).next().map(|name| name.bytes()))
+        };
+        scan.images[image].functions =
+            functions.map_err(|(guid, error)| match guid.and_then(name_of) {
+                Some(name) => error.within(&format!("function {}", quoted(name))),
+                None => error,
+            })?;
+        Ok(())
+    }
+
+    /// The ids of the image's functions, with `NONE` for those that are new. An error comes with
+    /// the function that it is in.
+    fn scan_records(
+        &self,
+        contents: &Contents<'_>,
+        image: usize,
+        new: &mut NewFunctions,
+        allowance: &mut Allowance,
+    ) -> Result<Vec<u32>, (Option<Guid>, Error)> {
+        let mut tables = Vec::new();
+        for table in &contents.tables {
+            let note = |source: SourceName| {
+                let digest = self.hasher.hash_one(&source);
+                if !self.sources_by_digest.contains_key(&digest) {
+                    new.sources.insert(digest, source);
+                }
+                digest
+            };
+            tables.push(Vec::from_iter(
+                table.sources(allowance).map_err(|error| (None, error))?.into_iter().map(note),
+            ));
+        }
+        let (mut ids, mut encoding) = (Vec::with_capacity(contents.records.len()), Vec::new());
+        for record in &contents.records {
+            let id = self.scan_record(
+                record,
+                &tables[record.table],
+                (image, ids.len()),
+                new,
+                &mut encoding,
+            );
+            ids.push(
+                id.map_err(|error| (Some(record.guid), error.help("build the program again")))?,
+            );
+        }
+        Ok(ids)
+    }
+
+    #[inline]
+    fn scan_record(
+        &self,
+        record: &FunctionRecord<'_>,
+        table: &[u64],
+        place: (usize, usize),
+        new: &mut NewFunctions,
+        encoding: &mut Vec<u8>,
+    ) -> Result<u32> {
+        let &FunctionRecord { guid, hash, mapping: mut rest, .. } = record;
+        let views = body::count(&mut rest)?;
+        encoding.clear();
+        for _ in 0..views {
+            let (offset, file) = (rest.offset(), body::number(&mut rest)?);
+            let source = table
+                .get(file as usize)
+                .ok_or_else(|| body::malformed(format!("its table has no file {file}"), offset))?;
+            encoding.extend(source.to_le_bytes());
+        }
+        encoding.extend_from_slice(rest.rest());
+        let is_it = |(_, known): &(u32, &Function)| {
+            known.hash == hash && *self.encodings[known.body as usize] == encoding[..]
+        };
+        if let Some((id, _)) = self.with_guid(guid).find(is_it) {
+            return Ok(id);
+        }
+        let body = self.hasher.hash_one(&encoding[..]);
+        if !self.bodies_by_digest.contains_key(&body) && !new.bodies.contains_key(&body) {
+            new.bodies
+                .insert(body, (encoding[..].into(), Body::decode(views, record.mapping, rest)?));
+        }
+        new.functions.push(NewFunction { guid, hash, body, place });
+        Ok(NONE)
+    }
+
+    /// Other scans may have been committed since this one was made.
+    pub(crate) fn commit(&mut self, scan: Scan) -> Result<()> {
+        let Scan { mut images, mut new, blocks, more_names, chunks, .. } = scan;
+        index32(self.functions.len() + new.functions.len(), "functions")?;
+        blocks.into_iter().try_for_each(|block| self.names.intern_block(block).map(drop))?;
+        for name in more_names.iter().flat_map(NameTable::iter) {
+            self.names.intern_hashed(name.bytes(), name.guid())?;
+        }
+        self.chunks.extend(chunks);
+        for (digest, name) in new.sources {
+            self.sources_by_digest.entry(digest).or_insert_with(|| {
+                self.sources.push(SourceFile { path: name.path(None), name });
+                self.sources.len() as u32 - 1
+            });
+        }
+        for NewFunction { guid, hash, body, place } in new.functions {
+            let body = *self.bodies_by_digest.entry(body).or_insert_with(|| {
+                let (encoding, mut body) = new.bodies.remove(&body).expect("the scan decoded it");
+                for (view, &digest) in body.views.iter_mut().zip(encoding.as_chunks().0) {
+                    view.source = self.sources_by_digest[&u64::from_le_bytes(digest)];
+                }
+                self.bodies.push(body);
+                self.encodings.push(encoding);
+                self.bodies.len() as u32 - 1
+            });
+            let known = self.with_guid(guid).find(|(_, it)| (it.hash, it.body) == (hash, body));
+            images[place.0].functions[place.1] = match known {
+                Some((id, _)) => id,
+                None => self.push(guid, hash, body, (self.images.len() + place.0) as u32)?,
+            };
+        }
+        let program = self.programs;
+        self.programs += 1;
+        self.images.extend(images.into_iter().map(|image| MappedImage { program, ..image }));
+        Ok(())
+    }
+
+    fn push(&mut self, guid: Guid, hash: FunctionHash, body: u32, image: u32) -> Result<u32> {
+        // A linker can drop a name. Counts go by GUID, which then has to do for the name as well.
+        let name = match self.names.first_with(guid) {
+            Some(name) => name,
+            None => self.names.intern_hashed(guid.to_string().as_bytes(), guid)?,
+        };
+        let id = self.functions.len() as u32;
+        let namesake = self.functions_by_guid.insert(guid, id).unwrap_or(NONE);
+        self.functions.push(Function { guid, hash, name, body, image, namesake });
+        Ok(id)
+    }
+}
+
+impl fmt::Debug for Mapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mapping").field("functions", &self.functions.len()).finish_non_exhaustive()
+    }
+}
+
+/// A function as a mapping describes it.
+#[derive(Clone, Copy)]
+pub struct MappedFunction<'m> {
+    pub(super) mapping: &'m Mapping,
+    pub(super) function: &'m Function,
+}
+
+impl<'m> MappedFunction<'m> {
+    /// The name under which a profile has its counters.
+    pub fn name(&self) -> Name<'m> {
+        self.mapping.names.get(self.function.name)
+    }
+
+    /// A profile's counters apply only if they have this hash.
+    pub fn function_hash(&self) -> FunctionHash {
+        self.function.hash
+    }
+
+    /// Its regions, with those of the macros that it uses, and then its branches and decisions.
+    pub fn regions(&self) -> impl Iterator<Item = Region<'m>> + use<'m> {
+        let (mapping, body) = (self.mapping, self.mapping.body(self.function));
+        let plain = body.regions.iter().map(|it| (it.view, it.span, it.kind));
+        let branches = body.branches.iter().map(|it| (it.view, it.span, it.kind));
+        let decisions =
+            body.decisions.iter().map(|it| (it.view, it.span, super::region::RegionKind::Decision));
+        plain.chain(branches).chain(decisions).map(move |(view, span, kind)| {
+            let path = &mapping.sources[body.views[view as usize].source as usize].path;
+            Region { path, span, kind, count: None }
+        })
+    }
+
+    /// The first program that has it, counted in the order in which they were added.
+    pub(crate) fn program(&self) -> usize {
+        self.mapping.images[self.function.image as usize].program
+    }
+}
+
+impl fmt::Debug for MappedFunction<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("MappedFunction");
+        debug
+            .field("name", &self.name())
+            .field("function_hash", &self.function_hash())
+            .finish_non_exhaustive()
+    }
+}

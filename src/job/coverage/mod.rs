@@ -1,0 +1,305 @@
+//! From programs, profiles and source files to the coverage of the files that were asked for.
+
+mod profiles;
+pub(crate) mod show;
+mod sources;
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use regex::bytes::Regex;
+
+use self::sources::Sources;
+use super::inputs;
+use crate::base::bytes::hex;
+use crate::base::error::{Error, quoted};
+use crate::base::parallel;
+use crate::coverage::{
+    self, Choice, Coverage, Figure, FileCoverage, Flaw, Mapping, Tally, Totals, paths,
+};
+use crate::host::{Host, InFile, Input, Result, Status, in_store, message, progress};
+use crate::instr::format;
+use crate::names::symbol::title;
+use crate::program::{Program, is_program};
+
+/// How many functions a warning names.
+const MOST_NAMED: usize = 10;
+
+pub(crate) struct CoverageSettings {
+    pub(crate) rules: coverage::Settings,
+    pub(crate) profiles: Vec<PathBuf>,
+    pub(crate) programs: Vec<PathBuf>,
+    /// None, one for all programs, or one for each.
+    pub(crate) architectures: Vec<String>,
+    /// Directories of programs by build id.
+    pub(crate) stores: Vec<PathBuf>,
+    pub(crate) needs_all_programs: bool,
+    /// The files and directories to report on. None stands for all.
+    pub(crate) sources: Vec<PathBuf>,
+    pub(crate) ignored: Vec<Regex>,
+    /// From a directory in the mapping to where its files are now.
+    pub(crate) equivalences: Vec<paths::Rule>,
+    pub(crate) relative_to: Option<PathBuf>,
+    pub(crate) threads: usize,
+    pub(crate) is_lossy: bool,
+}
+
+/// The mappings of all programs.
+pub(crate) struct Build<'s> {
+    settings: &'s CoverageSettings,
+    mapping: Mapping,
+    /// In the order in which they were added to the mapping.
+    programs: Vec<Input>,
+    profiles: Vec<Input>,
+    /// Less the programs among them.
+    sources: Vec<&'s Path>,
+    may_be_correlated: bool,
+}
+
+/// What a report is made from.
+pub(crate) struct Selection<'m> {
+    pub(crate) coverage: Coverage<'m>,
+    /// In the order of the report.
+    files: Vec<u32>,
+    sources: Sources,
+    /// When the newest profile was written.
+    pub(crate) created: Option<SystemTime>,
+}
+
+impl<'s> Build<'s> {
+    pub(crate) fn load(host: &Host, settings: &'s CoverageSettings) -> Result<Build<'s>> {
+        let profiles =
+            inputs::list(host, settings.profiles.iter().cloned(), &[], &[], settings.is_lossy)?;
+        if profiles.is_empty() && !settings.profiles.is_empty() {
+            let error = Error::invalid_input("it holds no profile")
+                .help("run the instrumented programs first");
+            return Err(error).in_file(&settings.profiles[0]);
+        }
+        // People forget -object before a second program.
+        let is_a_program = |path: &&Path| {
+            let file = || Input::unchecked(path).program_file();
+            !settings.rules.figures.takes_paths_as_given()
+                && path.is_file()
+                && file().is_ok_and(|file| is_program(file.contents()))
+        };
+        let (more, sources): (Vec<_>, Vec<_>) =
+            settings.sources.iter().map(PathBuf::as_path).partition(is_a_program);
+        let mut build = Build {
+            settings,
+            mapping: Mapping::default(),
+            programs: Vec::new(),
+            profiles,
+            sources,
+            may_be_correlated: false,
+        };
+        build.add_programs(host, settings.programs.iter().map(PathBuf::as_path).chain(more))?;
+        if !settings.stores.is_empty() || settings.needs_all_programs {
+            let found = build.missing_programs(host)?;
+            build.add_programs(host, found.iter().map(PathBuf::as_path))?;
+        }
+        if build.mapping.is_empty() {
+            let error = Error::invalid_input("no coverage data found").help(
+                "build with -fprofile-instr-generate -fcoverage-mapping, or for Rust with -Cinstrument-coverage, and do not strip",
+            );
+            return match &build.programs[..] {
+                [only] => Err(error).in_file(&only.path),
+                _ => Err(error.into()),
+            };
+        }
+        Ok(build)
+    }
+
+    fn add_programs<'p>(
+        &mut self,
+        host: &Host,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> Result<()> {
+        let (mut inputs, architectures) = (Vec::new(), &self.settings.architectures);
+        for (at, path) in (self.programs.len()..).zip(paths) {
+            let architecture = architectures.get(if architectures.len() == 1 { 0 } else { at });
+            inputs.extend(
+                host.programs(path)?
+                    .into_iter()
+                    .map(|input| (input, architecture.map(String::as_str))),
+            );
+        }
+        progress::stage("reading programs", Some(inputs.len()));
+        // Programs that are scanned together each decode what they share, so the first goes alone.
+        let (first, rest) = inputs.split_at(inputs.len().min(1));
+        for round in [first].into_iter().chain(rest.chunks(2 * parallel::threads())) {
+            let scans = parallel::map(round.iter().collect(), |(input, architecture)| {
+                let file = input.program_file()?;
+                let scan = Program::parse(file.contents())
+                    .and_then(|it| self.mapping.scan(&it, *architecture, &host.limits));
+                progress::step();
+                scan.in_file(&input.path)
+            });
+            for (scan, (input, _)) in scans.into_iter().zip(round) {
+                let scan = scan?;
+                self.may_be_correlated |= scan.may_be_correlated;
+                self.mapping.commit(scan).in_file(&input.path)?;
+            }
+        }
+        self.programs.extend(inputs.into_iter().map(|(input, _)| input));
+        Ok(())
+    }
+
+    /// The programs in the stores that wrote the profiles, but were not named.
+    fn missing_programs(&self, host: &Host) -> Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for input in &self.profiles {
+            let profile = format::read_uncorrelated(&input.profile_bytes()?, &host.limits, true);
+            for id in profile
+                .in_file(&input.path)?
+                .build_ids()
+                .filter(|id| !self.mapping.has_build_id(id))
+            {
+                match in_store(&self.settings.stores, id) {
+                    Some(path) => found.extend(Some(path).filter(|path| !found.contains(path))),
+                    None if self.settings.needs_all_programs => {
+                        let error = Error::invalid_input(format!(
+                            "no program has its build id {}",
+                            hex(id)
+                        ));
+                        return Err(error.help("name that program with -object"))
+                            .in_file(&input.path);
+                    }
+                    None => {}
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn evaluate(&self, host: &Host) -> Result<Selection<'_>> {
+        let choice = Choice::new(&self.mapping, &self.settings.rules);
+        let (profile, shares) = profiles::merge(host, self, &choice)?;
+        progress::stage("evaluating", None);
+        let mut coverage = choice.evaluate(&profile, &shares)?;
+        drop((profile, shares));
+        let sources = Sources::locate(&coverage, self.settings);
+        let mut files = sources.select(&coverage, &self.sources, self.settings)?;
+        self.warn_of_flaws(&coverage, &files);
+        files.retain(|&file| coverage.has_code_in(file));
+        if !coverage.figures().ignores_source_text() {
+            sources.read_facts(&mut coverage, &files)?;
+        }
+        if let Some(directory) = &self.settings.relative_to {
+            sources::make_relative(&mut coverage, directory)?;
+        }
+        let created = self.profiles.iter().filter_map(|input| Some(input.stamp()?.modified)).max();
+        Ok(Selection { coverage, files, sources, created })
+    }
+
+    fn warn_of_flaws(&self, coverage: &Coverage<'_>, files: &[u32]) {
+        if coverage.figures().takes_first_record() {
+            if let count @ 1.. = coverage.mismatched().count() {
+                message::warn(format_args!("{count} functions have mismatched data"));
+            }
+            return;
+        }
+        let mut flaws = Vec::from_iter(coverage.flaws().filter_map(|(flaw, function, file)| {
+            Some((flaw, file.filter(|file| files.binary_search(file).is_ok())?, function))
+        }));
+        flaws.sort_by_key(|(flaw, file, function)| (*flaw, *file, function.name().bytes()));
+        for alike in flaws.chunk_by(|a, b| a.0 == b.0) {
+            let (what, remedy) = describe(alike[0].0);
+            let mut text = format!("{} {what}:", crate::report::functions(alike.len()));
+            for (_, file, function) in alike.iter().take(MOST_NAMED) {
+                let (name, path) =
+                    (title(function.name().bytes()), String::from_utf8_lossy(coverage.path(*file)));
+                let program = self.programs[function.program()].path.display();
+                text += &format!("\n  {} in {path}, from {program}", quoted(name.as_bytes()));
+            }
+            if let more @ 1.. = alike.len().saturating_sub(MOST_NAMED) {
+                text += &format!("\n  and {more} more");
+            }
+            message::warn(text);
+            message::help(remedy);
+        }
+    }
+}
+
+fn describe(flaw: Flaw) -> (&'static str, &'static str) {
+    match flaw {
+        Flaw::Stale => (
+            "with mismatched data, counted as never run",
+            "run the tests again with this build. If a weak function was overridden, name the object file of the strong one with -object",
+        ),
+        Flaw::Negative => (
+            "with a negative count, shown as 0",
+            "the causes are threads that race (build with -fprofile-update=atomic), fork in continuous mode, and leaving a function by exit, longjmp or an exception",
+        ),
+        Flaw::Clash => (
+            "left out, as another function has the same name and hash, and the profile does not tell them apart",
+            "the raw files would settle this clash: give those to -instr-profile, and link with -Wl,--build-id",
+        ),
+        Flaw::Unmapped => (
+            "with a namesake that has run but has no mapping here, so the report lacks that one",
+            "name its program with -object; or, if it overrides a weak function or is a static one of a like-named file, its object file",
+        ),
+    }
+}
+
+impl Selection<'_> {
+    pub(crate) fn files(&self) -> Vec<FileCoverage<'_>> {
+        let mut files = parallel::map(self.files.clone(), |file| self.coverage.file(file));
+        // Markers may have left nothing of a file.
+        files.retain(|file| {
+            self.coverage.figures().ignores_source_text() || file.totals() != Totals::default()
+        });
+        files
+    }
+
+    /// The directory that a report's paths can be given from: `relative_to`, or else the current
+    /// one if it holds all files, or else the deepest that does.
+    pub(crate) fn root(
+        &self,
+        files: &[FileCoverage<'_>],
+        relative_to: Option<&Path>,
+    ) -> Result<Vec<u8>> {
+        let (current, all) = (
+            sources::absolute(relative_to.unwrap_or(Path::new(".")))?,
+            files.iter().map(FileCoverage::path),
+        );
+        let mut outside = all
+            .clone()
+            .filter(|path| paths::is_absolute(path) && paths::below(path, &current).is_none());
+        Ok(match outside.next().filter(|_| relative_to.is_none()) {
+            Some(path) => paths::clean(
+                &path[..paths::common_directory(all.filter(|path| paths::is_absolute(path)))
+                    .min(path.len())],
+            ),
+            None => current,
+        })
+    }
+}
+
+/// The least share of one figure that a report must have.
+pub(crate) struct Gate {
+    pub(crate) name: &'static str,
+    pub(crate) tally: Figure,
+    pub(crate) percent: f64,
+}
+
+pub(crate) fn judge(gates: &[Gate], files: &[FileCoverage<'_>]) -> Status {
+    let totals: Totals = files.iter().map(FileCoverage::totals).sum();
+    let mut status = Status::Success;
+    for &Gate { name, tally, percent } in gates {
+        let tally = tally(&totals);
+        let Tally { covered, total } = tally;
+        // One division keeps a share that is exactly at the gate from falling below it.
+        let cause = if total == 0 {
+            format!("the report has no {name}, so it cannot pass --fail-under-{name}")
+        } else if ((100 * covered) as f64 / total as f64) < percent {
+            format!(
+                "{covered} of {total} {name} are covered ({:.2}%), which is under {percent}%",
+                tally.percent()
+            )
+        } else {
+            continue;
+        };
+        status = crate::host::Failure::from(Error::invalid_input(cause)).report();
+    }
+    status
+}

@@ -1,0 +1,82 @@
+//! The tracefile that lcov, genhtml and most services read.
+
+use std::io::{self, Write};
+
+use super::{Naming, Put, stream};
+use crate::coverage::{FileCoverage, Tally};
+
+pub(crate) struct Options<'a> {
+    pub(crate) has_details: bool,
+    pub(crate) has_functions: bool,
+    pub(crate) has_branches: bool,
+    pub(crate) sums_instantiations: bool,
+    pub(crate) naming: &'a Naming,
+}
+
+pub(crate) fn write(
+    files: &[FileCoverage<'_>],
+    options: &Options<'_>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    stream(files, |file| record(file, options), |record| out.write_all(&record))
+}
+
+fn record(file: &FileCoverage<'_>, options: &Options<'_>) -> Vec<u8> {
+    let (mut out, totals) = (Vec::new(), file.totals());
+    last_field(out.text("SF:"), file.path());
+    if options.has_details && options.has_functions {
+        let functions =
+            Vec::from_iter(file.functions().map(|it| (it, options.naming.of(it.name()))));
+        out.reserve(functions.iter().map(|(_, name)| 2 * name.len() + 24).sum());
+        for (function, name) in &functions {
+            last_field(out.text("FN:").number(function.line()).text(","), name);
+        }
+        for (function, name) in &functions {
+            last_field(out.text("FNDA:").number(function.count()).text(","), name);
+        }
+    }
+    found_and_hit(&mut out, "FN", totals.functions);
+    for (line, count) in options.has_details.then(|| file.lines()).into_iter().flatten() {
+        out.text("DA:").number(line).text(",").number(count).text("\n");
+    }
+    if options.has_details && options.has_branches {
+        for on_line in
+            file.listed_branches(options.sums_instantiations).chunk_by(|a, b| a.line == b.line)
+        {
+            for (branch, pair) in on_line.iter().zip(0u64..) {
+                let was_reached = branch.counts.iter().flatten().any(|&count| count > 0);
+                for (count, side) in branch.counts.into_iter().zip(2 * pair..) {
+                    let Some(count) = count else { continue };
+                    out.text("BRDA:")
+                        .number(branch.line)
+                        .text(",")
+                        .number(pair)
+                        .text(",")
+                        .number(side);
+                    if was_reached { out.text(",").number(count) } else { out.text(",-") }
+                        .text("\n");
+                }
+            }
+        }
+    }
+    if options.has_branches {
+        found_and_hit(&mut out, "BR", totals.branches);
+    }
+    found_and_hit(&mut out, "L", totals.lines);
+    out.text("end_of_record\n");
+    out
+}
+
+fn found_and_hit(out: &mut Vec<u8>, prefix: &str, tally: Tally) {
+    out.text(prefix).text("F:").number(tally.total).text("\n");
+    out.text(prefix).text("H:").number(tally.covered).text("\n");
+}
+
+/// The format has no escapes, and a line break would start a record.
+fn last_field(out: &mut Vec<u8>, text: &[u8]) {
+    match memchr::memchr2(b'\n', b'\r', text) {
+        None => out.text(text),
+        Some(_) => out.text(text.escape_ascii().to_string()),
+    }
+    .text("\n");
+}
