@@ -93,6 +93,8 @@ pub struct Coverage<'m> {
     /// By file.
     pub(super) facts: Vec<SourceFacts>,
     pub(super) has_markers: bool,
+    /// Whether only what a patch changes counts.
+    pub(super) is_narrowed: bool,
     flaws: Vec<(Flaw, &'m Function)>,
     pub(crate) is_single_byte: bool,
 }
@@ -185,6 +187,7 @@ impl<'m> Choice<'m> {
             users: Vec::new(),
             facts: vec![SourceFacts::default(); self.paths.len()],
             has_markers: false,
+            is_narrowed: false,
             choice: self,
             functions,
             flaws,

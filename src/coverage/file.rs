@@ -1,6 +1,7 @@
 //! All that a report says of one source file.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use hashbrown::HashMap;
 
@@ -54,7 +55,7 @@ impl Coverage<'_> {
         // A macro's regions come once for each use, so they are summed before they are sorted.
         let mut sums = HashMap::<(Span, RegionKind), CountedSpan>::new();
         let mut branches = Vec::new();
-        for members in made.groups() {
+        for members in made.all_groups() {
             if takes_best {
                 made.totals += best_of(&members);
             } else {
@@ -78,7 +79,7 @@ impl Coverage<'_> {
         }
         made.spans.extend(sums.into_values());
         combine(&mut made.spans);
-        made.segments = self.facts[file as usize].mask(flatten(made.spans.clone()));
+        made.segments = self.facts[file as usize].mask(flatten(made.spans.clone()), true);
         if !takes_best {
             made.totals.lines = tally_lines(&made.segments);
             branches.sort_by_key(|(column, branch)| (branch.line, *column));
@@ -152,8 +153,30 @@ impl<'c> FileCoverage<'c> {
         self.users().filter(move |function| function.file_of(function.main_view()) == file)
     }
 
-    /// The instantiations of each function, by where it starts.
+    /// The lines that never ran. A range goes on over lines that are no code, but stays within a patch.
+    pub(crate) fn missed_lines(&self) -> Vec<RangeInclusive<u32>> {
+        let unchanged = &self.coverage.facts[self.file as usize].unchanged;
+        let stretch = |line: u32| unchanged.partition_point(|end| end.line < line);
+        let lines = Vec::from_iter(self.lines());
+        let runs = lines.split(|&(_, count)| count > 0);
+        runs.flat_map(|run| run.chunk_by(|a, b| stretch(a.0) == stretch(b.0)))
+            .map(|run| run[0].0..=run[run.len() - 1].0)
+            .collect()
+    }
+
+    /// Whether the compiler has recorded branches for any function of the build.
+    pub(crate) fn is_built_with_branches(&self) -> bool {
+        self.coverage.functions.iter().any(|it| !it.counts.body.branches.is_empty())
+    }
+
+    /// The instantiations of each function, by where it starts, less those that a patch leaves alone.
     pub(crate) fn groups(&self) -> Vec<Vec<FunctionCoverage<'c>>> {
+        let mut groups = self.all_groups();
+        groups.retain(|members| !members.iter().all(|it| it.is_outside_patch()));
+        groups
+    }
+
+    fn all_groups(&self) -> Vec<Vec<FunctionCoverage<'c>>> {
         let mut all =
             Vec::from_iter(self.residents().filter_map(|it| Some((it.body().start()?, it))));
         all.sort_by_key(|&(start, _)| start);

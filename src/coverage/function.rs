@@ -1,4 +1,4 @@
-//! One instantiation of a function with its counts, less what markers exclude.
+//! One instantiation of a function with its counts, less what markers exclude or a patch leaves alone.
 
 use std::fmt;
 
@@ -144,9 +144,45 @@ impl<'c> FunctionCoverage<'c> {
             })
     }
 
+    /// The first line of the span that a patch changes. What lies in a macro goes by the macro's use.
+    pub(super) fn first_change(self, view: u32, span: Span) -> Option<u32> {
+        let (view, span) =
+            self.body().uses_of(view).last().map_or((view, span), |it| (it.view, it.span));
+        let changed = &self.coverage.facts[self.file_of(view) as usize].changed;
+        changed.within(span.start.line..=span.end.line).first().copied()
+    }
+
+    #[inline]
+    fn is_unchanged(self, view: u32, span: Span) -> bool {
+        self.coverage.is_narrowed && self.first_change(view, span).is_none()
+    }
+
+    /// Whether the region starts on a changed line, or is the innermost that reaches into one. The
+    /// regions further out have run whenever that one has, and would only flatter the patch.
+    fn holds_change(self, region: &PlainRegion) -> bool {
+        let PlainRegion { view, span, kind, .. } = *region;
+        if kind == RegionKind::Expansion || self.body().uses_of(view).next().is_some() {
+            return self.first_change(view, span).is_some();
+        }
+        let has_inner = |line: u32| {
+            self.body().regions_in(view).iter().any(|it| {
+                (it.span.start.line < line && line <= it.span.end.line)
+                    && (it.span != span && span.contains(it.span))
+                    && it.kind != RegionKind::Skipped
+            })
+        };
+        let changed = &self.coverage.facts[self.file_of(view) as usize].changed;
+        changed.within(span.start.line..=span.end.line).iter().any(|&line| !has_inner(line))
+    }
+
+    pub(super) fn is_outside_patch(self) -> bool {
+        let is_unchanged = |it: &PlainRegion| self.is_unchanged(it.view, it.span);
+        self.coverage.is_narrowed && self.body().regions.iter().all(is_unchanged)
+    }
+
     pub(super) fn is_excluded(self) -> bool {
         let first = &self.body().regions[0];
-        self.is_marked(first.view, first.span, SourceFacts::excludes)
+        self.is_marked(first.view, first.span, SourceFacts::excludes) || self.is_outside_patch()
     }
 
     fn regions_at(
@@ -159,6 +195,7 @@ impl<'c> FunctionCoverage<'c> {
         });
         counted.filter(move |it| {
             !self.is_marked(it.region.view, it.region.span, SourceFacts::excludes)
+                && (!self.coverage.is_narrowed || self.holds_change(it.region))
         })
     }
 
@@ -188,11 +225,13 @@ impl<'c> FunctionCoverage<'c> {
         });
         counted
             .filter(move |it| !self.is_marked(view, it.region.span, SourceFacts::excludes_branches))
+            .filter(move |it| !self.is_unchanged(view, it.region.span))
     }
 
     pub(crate) fn decisions(self) -> impl Iterator<Item = DecisionCoverage<'c>> + use<'c> {
         let all = self.body().decisions.iter().enumerate();
         all.filter(move |(_, it)| !self.is_marked(it.view, it.span, SourceFacts::excludes_branches))
+            .filter(move |(_, it)| !self.is_unchanged(it.view, it.span))
             .map(move |(at, it)| {
                 DecisionCoverage::new(it, self.counts.vectors.get(at).map_or(&[], Vec::as_slice))
             })
@@ -219,7 +258,7 @@ impl<'c> FunctionCoverage<'c> {
 
     pub(crate) fn segments_of(self, view: u32) -> Vec<CoverageSegment> {
         self.coverage.facts[self.file_of(view) as usize]
-            .mask(flatten(self.spans_in(view).collect()))
+            .mask(flatten(self.spans_in(view).collect()), view == self.main_view())
     }
 
     /// The figures of this instantiation alone.

@@ -2,6 +2,7 @@
 
 use memchr::memmem;
 
+use super::line_set::LineSet;
 use super::region::Position;
 use super::segments::{CoverageSegment, Line};
 use crate::base::error::{Error, Result};
@@ -17,6 +18,10 @@ pub(crate) struct SourceFacts {
     /// The end of each line that has nothing but a closing brace.
     braces: Vec<Position>,
     pub(crate) line_count: Option<u32>,
+    /// The lines of code that a patch changes.
+    pub(super) changed: LineSet,
+    /// The end of each line that the patch leaves alone, if it changes any.
+    pub(super) unchanged: Vec<Position>,
 }
 
 /// The lines of a source file, without their endings.
@@ -95,8 +100,12 @@ impl SourceFacts {
     }
 
     /// Marks as skipped the lines that are no code by these facts, so that whoever counts lines from
-    /// the segments gets what we do.
-    pub(super) fn mask(&self, segments: Vec<CoverageSegment>) -> Vec<CoverageSegment> {
+    /// the segments gets what we do. With `narrows`, so are those that a patch leaves alone.
+    pub(super) fn mask(
+        &self,
+        segments: Vec<CoverageSegment>,
+        narrows: bool,
+    ) -> Vec<CoverageSegment> {
         let (Some(first), Some(last)) = (segments.first(), segments.last()) else {
             return segments;
         };
@@ -110,6 +119,9 @@ impl SourceFacts {
         };
         let mut masked = within(&self.excluded);
         masked.extend(within(&self.braces).into_iter().filter(follows_a_jump));
+        if narrows {
+            masked.extend(within(&self.unchanged));
+        }
         // A region can end at the start of the line after the last.
         if self.line_count.is_some_and(|count| last.at.line == count + 1) {
             masked.push(last.at);
@@ -121,14 +133,18 @@ impl SourceFacts {
         masked.dedup_by_key(|end| end.line);
 
         let (mut kept, mut rest, mut holding) = (Vec::new(), &segments[..], None);
-        for end in masked {
+        for (at, &end) in masked.iter().enumerate() {
             let (before, from) = rest.split_at(rest.partition_point(|it| it.at.line < end.line));
             let own;
             (own, rest) = from.split_at(from.partition_point(|it| it.at.line == end.line));
             holding = own.last().or(before.last()).or(holding);
             kept.extend_from_slice(before);
-            kept.push(CoverageSegment::blank(Position { column: 1, ..end }, true));
-            let resumed = holding.filter(|it| it.has_count);
+            // A run of lines needs segments only at its ends.
+            let goes_on = masked.get(at + 1).is_some_and(|next| next.line == end.line + 1);
+            if !goes_on || at == 0 || masked[at - 1].line + 1 != end.line {
+                kept.push(CoverageSegment::blank(Position { column: 1, ..end }, true));
+            }
+            let resumed = holding.filter(|it| it.has_count && !goes_on);
             kept.extend(resumed.map(|&it| CoverageSegment { at: end, is_entry: false, ..it }));
         }
         kept.extend_from_slice(rest);

@@ -116,9 +116,20 @@ impl Union {
                         branches.number(number, counted.region.span),
                         site.unwrap_or(counted.region.span.start),
                     );
+                    // Reports list a branch with its line, so that must be one of the patch.
+                    let line = function
+                        .coverage
+                        .is_narrowed
+                        .then(|| function.first_change(view, counted.region.span));
                     self.branches.resize(
                         branches.count,
-                        (start.column, Branch { line: start.line, counts: [None; 2] }),
+                        (
+                            start.column,
+                            Branch {
+                                line: line.flatten().unwrap_or(start.line),
+                                counts: [None; 2],
+                            },
+                        ),
                     );
                     for (sum, count) in
                         self.branches[at].1.counts.iter_mut().zip(counted.possible_counts())

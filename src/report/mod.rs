@@ -5,6 +5,7 @@ pub(crate) mod coverage;
 pub(crate) mod debug_info;
 pub(crate) mod diff;
 pub(crate) mod link;
+pub(crate) mod markdown;
 pub(crate) mod names;
 pub(crate) mod overlap;
 pub(crate) mod refs;

@@ -11,7 +11,7 @@ use crate::base::error::Error;
 use crate::coverage::{self, Figures, Totals, paths};
 use crate::host::{Host, Result, threads};
 use crate::job::coverage::show::{FunctionFilter, pattern};
-use crate::job::coverage::{CoverageSettings, Gate, Selection};
+use crate::job::coverage::{CoverageSettings, Gate, PatchFile, Selection};
 use crate::report::coverage::{Naming, table};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -20,6 +20,8 @@ pub(super) enum Format {
     Text,
     Lcov,
     Cobertura,
+    /// For `report`: a summary for a pull request
+    Markdown,
     #[value(hide = true)]
     Html,
 }
@@ -53,13 +55,16 @@ pub(super) struct CommonArgs {
     /// Count raw files that none of the programs wrote, and mix unlike modes
     #[arg(long)]
     lossy: bool,
+    /// Count only the lines that this unified diff adds or changes; `-` is standard input
+    #[arg(long, value_name = "PATCH")]
+    pub(super) diff: Option<PathBuf>,
     /// The form of the report
     #[arg(long, default_value = "text")]
     pub(super) format: Format,
     /// Give llvm-cov 22's output, with its faults
     #[arg(long, env = "PGOKIT_LLVM_FIGURES", value_parser = FalseyValueParser::new())]
     pub(super) llvm_figures: bool,
-    /// Leave all but the totals out of JSON and lcov
+    /// Leave all but the totals out of JSON, lcov and Markdown
     #[arg(long)]
     pub(super) summary_only: bool,
     /// Name Rust and C++ functions as in the source
@@ -150,7 +155,7 @@ pub(super) struct FunctionArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gates")]
 pub(super) struct GateArgs {
-    /// End with status 1 if less of the lines ran, or if there are none
+    /// End with status 1 if less of the lines ran, or if there are none without --diff
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_under_lines: Option<f64>,
     /// The same for functions
@@ -188,7 +193,7 @@ pub(super) fn refuse<T>(cause: &str, remedy: &'static str) -> Result<T> {
 }
 
 impl CommonArgs {
-    pub(super) fn settings(&self) -> Result<CoverageSettings> {
+    pub(super) fn settings(&self, host: &Host) -> Result<CoverageSettings> {
         let (first, sources) = self.paths.split_at(self.paths.len().min(1));
         let programs = [first, &self.object].concat();
         if programs.is_empty() && self.debug_file_directory.is_empty() {
@@ -201,6 +206,12 @@ impl CommonArgs {
             return refuse(
                 "-arch is given neither once nor as often as there are programs",
                 "give one for each",
+            );
+        }
+        if self.diff.is_some() && self.llvm_figures {
+            return refuse(
+                "llvm-cov has no figures for --diff",
+                "leave out --llvm-figures, and unset PGOKIT_LLVM_FIGURES",
             );
         }
         let files = &self.files;
@@ -223,6 +234,7 @@ impl CommonArgs {
             ignored: files.ignore_filename_regex.clone(),
             equivalences: pairs(&files.path_equivalence, b',', "-path-equivalence")?,
             relative_to: files.relative_to.clone(),
+            patch: self.diff.as_deref().map(|path| PatchFile::load(host, path)).transpose()?,
             threads: threads::count(self.num_threads),
             is_lossy: self.lossy,
         })
@@ -230,7 +242,7 @@ impl CommonArgs {
 
     pub(super) fn gates(&self) -> Vec<Gate> {
         let gate = |name, tally, percent: Option<f64>| {
-            percent.map(|percent| Gate { name, tally, percent })
+            percent.map(|percent| Gate { name, tally, percent, is_of_patch: self.diff.is_some() })
         };
         let gates = [
             gate("lines", Totals::lines as _, self.gates.fail_under_lines),

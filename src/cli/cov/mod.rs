@@ -43,7 +43,7 @@ impl Args {
 
     pub(super) fn run(self, host: &Host) -> Result<Status> {
         let (common, output) = (self.common(), host.stdout()?);
-        let settings = common.settings()?;
+        let settings = common.settings(host)?;
         match &self.command {
             Command::Report(args) => args.check()?,
             Command::Export(args) => args.check()?,

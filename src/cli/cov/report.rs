@@ -4,6 +4,7 @@ use super::flags::{CommonArgs, Format, refuse};
 use crate::host::{Output, Result, Status};
 use crate::job::coverage::{Selection, judge};
 use crate::report::coverage::table;
+use crate::report::markdown;
 
 /// Print a table of each file's coverage
 #[derive(clap::Args)]
@@ -23,11 +24,14 @@ pub(super) struct ReportArgs {
 
 impl ReportArgs {
     pub(super) fn check(&self) -> Result<()> {
-        if self.common.format != Format::Text {
+        if !matches!(self.common.format, Format::Text | Format::Markdown) {
             return refuse(
                 "`cov report` does not take this -format",
-                "leave it out, or use `cov export`",
+                "choose text or markdown, or use `cov export`",
             );
+        }
+        if self.show_functions && self.common.format == Format::Markdown {
+            return refuse("Markdown has no form for -show-functions", "leave it out");
         }
         if self.show_functions && self.common.paths.len() < 2 && self.common.sources.is_empty() {
             return refuse(
@@ -40,6 +44,16 @@ impl ReportArgs {
 
     pub(super) fn write(&self, selection: &Selection<'_>, output: &Output) -> Result<Status> {
         let (files, columns) = (selection.files(), self.common.columns(output.shows_colours()));
+        if self.common.format == Format::Markdown {
+            let options = markdown::Options {
+                root: &selection.root(&files, self.common.files.relative_to.as_deref())?,
+                columns,
+                is_of_patch: self.common.diff.is_some(),
+                has_missed_lines: self.show_missed_lines || !self.common.summary_only,
+            };
+            output.write(|out| markdown::write(&files, &options, out))?;
+            return Ok(judge(&self.common.gates(), &files));
+        }
         let naming = self.show_functions.then(|| self.common.naming(selection)).transpose()?;
         output.write(|out| {
             match &naming {

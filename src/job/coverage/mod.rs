@@ -1,5 +1,6 @@
 //! From programs, profiles and source files to the coverage of the files that were asked for.
 
+mod patch;
 mod profiles;
 pub(crate) mod show;
 mod sources;
@@ -9,6 +10,8 @@ use std::time::SystemTime;
 
 use regex::bytes::Regex;
 
+pub(crate) use self::patch::PatchFile;
+use self::patch::Tree;
 use self::sources::Sources;
 use super::inputs;
 use crate::base::bytes::hex;
@@ -40,6 +43,8 @@ pub(crate) struct CoverageSettings {
     /// From a directory in the mapping to where its files are now.
     pub(crate) equivalences: Vec<paths::Rule>,
     pub(crate) relative_to: Option<PathBuf>,
+    /// Only the lines that this adds or changes count.
+    pub(crate) patch: Option<PatchFile>,
     pub(crate) threads: usize,
     pub(crate) is_lossy: bool,
 }
@@ -184,6 +189,11 @@ impl<'s> Build<'s> {
         if !coverage.figures().ignores_source_text() {
             sources.read_facts(&mut coverage, &files)?;
         }
+        if let CoverageSettings { patch: Some(patch), ignored, relative_to, .. } = self.settings {
+            let tree = Tree::new(&coverage, &sources, &files, ignored, relative_to.as_deref())?;
+            let built = self.programs.iter().filter_map(|it| Some(it.stamp()?.modified)).max();
+            files = patch.narrow(&mut coverage, &tree, built)?;
+        }
         if let Some(directory) = &self.settings.relative_to {
             sources::make_relative(&mut coverage, directory)?;
         }
@@ -280,18 +290,32 @@ pub(crate) struct Gate {
     pub(crate) name: &'static str,
     pub(crate) tally: Figure,
     pub(crate) percent: f64,
+    /// A patch may have nothing to cover, which a whole build never has.
+    pub(crate) is_of_patch: bool,
 }
 
 pub(crate) fn judge(gates: &[Gate], files: &[FileCoverage<'_>]) -> Status {
     let totals: Totals = files.iter().map(FileCoverage::totals).sum();
     let mut status = Status::Success;
-    for &Gate { name, tally, percent } in gates {
+    for &Gate { name, tally, percent, is_of_patch } in gates {
         let tally = tally(&totals);
         let Tally { covered, total } = tally;
-        // One division keeps a share that is exactly at the gate from falling below it.
-        let cause = if total == 0 {
+        let cause = if total == 0 && is_of_patch {
+            // rustc records branches only on request, and then no patch could ever fail.
+            if name != "branches" || files.first().is_none_or(FileCoverage::is_built_with_branches)
+            {
+                message::note(format_args!(
+                    "the patch has no {name}, so it passes --fail-under-{name}"
+                ));
+                continue;
+            }
+            format!(
+                "the programs were built without {name}, so no patch can pass --fail-under-{name}"
+            )
+        } else if total == 0 {
             format!("the report has no {name}, so it cannot pass --fail-under-{name}")
         } else if ((100 * covered) as f64 / total as f64) < percent {
+            // One division keeps a share that is exactly at the gate from falling below it.
             format!(
                 "{covered} of {total} {name} are covered ({:.2}%), which is under {percent}%",
                 tally.percent()

@@ -218,20 +218,23 @@ pub(crate) fn write_functions(
     Ok(())
 }
 
-/// For each file with lines that never ran, those lines. A range goes on over lines that are no code.
+/// Each range of lines that never ran, as `7` or `7-9`.
+pub(crate) fn missed_lines(file: &FileCoverage<'_>) -> Vec<String> {
+    let spell = |(first, last): (u32, u32)| match first == last {
+        true => first.to_string(),
+        false => format!("{first}-{last}"),
+    };
+    file.missed_lines().into_iter().map(|lines| spell(lines.into_inner())).collect()
+}
+
+/// For each file with lines that never ran, those lines.
 pub(crate) fn write_missed_lines(
     files: &[FileCoverage<'_>],
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut heading = "\nMissed lines:\n";
     for file in files {
-        let lines = Vec::from_iter(file.lines());
-        let missed = lines.split(|&(_, count)| count > 0).filter_map(|run| match run {
-            [] => None,
-            [(only, _)] => Some(only.to_string()),
-            [(first, _), .., (last, _)] => Some(format!("{first}-{last}")),
-        });
-        let missed = Vec::from_iter(missed).join(", ");
+        let missed = missed_lines(file).join(", ");
         if !missed.is_empty() {
             out.write_all(&[std::mem::take(&mut heading).as_bytes(), file.path()].concat())?;
             writeln!(out, ": {missed}")?;
