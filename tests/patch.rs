@@ -161,6 +161,7 @@ fn patches_as_people_get_them() {
         usual.lines().map(|line| format!("\x1b[1;32m{line}\x1b[m\n")).collect(),
         usual.replace("-old\n", "-old\n\\ Kein Zeilenumbruch am Dateiende.\n"),
         usual.trim_end().to_owned(),
+        usual.replace('\n', "  \n"),
         format!("{mail}--- a\n+++ b\n@@ -1 +1 @@\n---\n x | 2 +-\n\n{usual}-- \n2.47.0\n\n"),
         format!("commit 1234567\n\n    Subject\n\n{others}{usual}"),
         moved("rename"),
@@ -251,6 +252,10 @@ fn a_patch_that_does_not_fit_the_sources_says_why() {
         (of(format!("@@ -20 +20 @@\n-old\n+{line}\n")), "basic.cc:20"),
         (of(format!("@@ -99 +99 @@\n-old\n+{line}\n")), "stale"),
         (git("lib/basic.cc", &hunk("basic.cc", 13, 3)), "lib/basic.cc is in no directory"),
+        (
+            format!("--- x.c  2026-01-01\n+++ x.c  2026-01-02\n{}", hunk("basic.h", 5, 0)),
+            "is in no",
+        ),
         (edit("basic.h", &[5]) + &git("src/x.c", "@@ -0,0 +1 @@\n+x\n"), "src/x.c is not in"),
     ] {
         project.lcov(patch).fails(&["p.diff", cause, "help:"]);
@@ -261,6 +266,8 @@ fn a_patch_that_does_not_fit_the_sources_says_why() {
     project.lcov(of("@@ -0,0 +1 @@\n+// new\n".into())).fails(&["built from another text"]);
     fs::remove_file(project.0.path("src/basic.h")).unwrap();
     project.lcov(edit("basic.h", &[5])).fails(&["cannot be read", "-path-equivalence"]);
+    project.0.write("basic.h", source("basic.h"));
+    project.lcov(git("basic.h", &hunk("basic.h", 5, 1))).fails(&["its copy", "--map-path"]);
 }
 
 #[test]
@@ -275,6 +282,37 @@ fn paths_that_fit_in_two_directories_are_ambiguous() {
     let command = format!("export -format=lcov {rule} @build --diff p.diff");
     project.cov(&command).fails(&["ambiguous", "--relative-to"]);
     assert_eq!(records(&project.cov(&format!("{command} --relative-to a")).ok(), "DA"), "24,0");
+}
+
+#[test]
+fn a_stale_patch_does_not_pass_for_that_of_a_dependency() {
+    let project = Project::new();
+    project.0.write("vendor/src/basic.h", source("basic.h"));
+    project.0.write("vendor/src/basic.cc", "older\n");
+    project.0.write("p.diff", git("src/basic.cc", "@@ -1 +1 @@\n-oldest\n+older\n"));
+    let rule = "--map-path=/proc/self/cwd/basic.h=vendor/src/basic.h";
+    project.cov(&format!("report {rule} @build --diff p.diff")).fails(&["stale"]);
+}
+
+#[test]
+#[ignore = "needs clang 22"]
+fn a_condition_over_two_lines_is_listed_with_the_changed_one() {
+    let project = Project::new();
+    project.0.write("x.c", "int main(int n, char **v) {\n  if (n >\n      5) return 1;\n}\n");
+    project.0.write("p.diff", git("x.c", "@@ -3 +3 @@\n-old\n+      5) return 1;\n"));
+    let flags = ["-c", "-fprofile-instr-generate", "-fcoverage-mapping", "x.c"];
+    project.0.run("clang-22", &flags).ok();
+    let lcov = project.cov("export x.o --empty-profile -format=lcov --diff p.diff").ok();
+    assert_eq!(["DA", "BRDA"].map(|it| records(&lcov, it)), ["3,0", "3,0,0,- 3,0,1,-"]);
+}
+
+#[test]
+fn no_patch_passes_for_branches_that_the_compiler_never_recorded() {
+    let project = Project::new();
+    fs::copy(testdata("coverage/clang-9.o"), project.0.path("basic.o")).unwrap();
+    project.0.write("p.diff", edit("basic.cc", &[13]));
+    let words = "report basic.o --empty-profile --map-path=/proc/self/cwd=src --diff p.diff";
+    project.cov(&format!("{words} --fail-under-branches=0")).fails(&["built without branches"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `pgokit cov report`.
 
+use std::path::Path;
+
 use super::flags::{CommonArgs, Format, refuse};
 use crate::host::{Output, Result, Status};
 use crate::job::coverage::{Selection, judge};
@@ -45,8 +47,9 @@ impl ReportArgs {
     pub(super) fn write(&self, selection: &Selection<'_>, output: &Output) -> Result<Status> {
         let (files, columns) = (selection.files(), self.common.columns(output.shows_colours()));
         if self.common.format == Format::Markdown {
+            let directory = self.common.files.relative_to.as_deref().unwrap_or(Path::new("."));
             let options = markdown::Options {
-                root: &selection.root(&files, self.common.files.relative_to.as_deref())?,
+                root: &selection.root(&files, Some(directory))?,
                 columns,
                 is_of_patch: self.common.diff.is_some(),
                 has_missed_lines: self.show_missed_lines || !self.common.summary_only,

@@ -26,7 +26,7 @@ pub(crate) struct Patch {
     pub(super) is_log: bool,
 }
 
-/// A line without its ending, and its number.
+/// A line without the white space at its end, and its number.
 type Line<'t> = (usize, &'t [u8]);
 
 fn regex(pattern: &str) -> Regex {
@@ -48,9 +48,9 @@ impl Patch {
             true => regex(r"\x1b\[[0-9;]*m").replace_all(text, b""),
             false => Cow::Borrowed(text),
         };
+        let lines = (1..).zip(source_lines(&text).map(<[u8]>::trim_ascii_end));
         // `\ No newline at end of file` comes in the user's language, and moves no line.
-        let lines = (1..).zip(source_lines(&text)).filter(|line| !line.1.starts_with(b"\\ "));
-        let lines = Vec::from_iter(lines);
+        let lines = Vec::from_iter(lines.filter(|line| !line.1.starts_with(b"\\ ")));
         let mail = regex("^From [0-9a-f]{40,64} ");
         let commit = regex("^(commit [0-9a-f]{7}|[0-9a-f]{7,64} )");
         let untold = regex("^(?:Only in (.+?): (.+)|Binary files .+ and (.+) differ)$");

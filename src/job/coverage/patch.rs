@@ -1,7 +1,7 @@
 //! `--diff`: which source files a patch is about, whether it fits them, and narrowing a report to it.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -38,6 +38,7 @@ pub(super) struct Tree<'a> {
     files: HashMap<PathBuf, Vec<u32>>,
     /// The directories that hold any of them, at any depth. A patch's paths start from one.
     directories: BTreeSet<PathBuf>,
+    extensions: HashSet<Vec<u8>>,
     /// The files that the report is about.
     selected: HashSet<u32>,
     ignored: &'a [Regex],
@@ -141,9 +142,12 @@ impl<'a> Tree<'a> {
             }
             files.entry(real).or_default().push(file);
         }
+        let own = files.keys().filter_map(|path| Some(path.extension()?.as_encoded_bytes()));
+        let extensions = own.chain(SOURCE_EXTENSIONS.map(str::as_bytes)).map(Vec::from).collect();
         Ok(Tree {
             files,
             directories,
+            extensions,
             selected: selected.iter().copied().collect(),
             ignored,
             relative_to: relative_to.map(whole).transpose()?.as_deref().map(real),
@@ -157,7 +161,18 @@ impl<'a> Tree<'a> {
         self.files.iter().filter(move |(_, files)| is_selected(files)).map(|(path, _)| path)
     }
 
-    /// The directory that the patch's paths start from: the one in which most of its files fit.
+    /// Whether the file must be found, as it could hold code.
+    fn is_source(&self, history: &History<'_>) -> bool {
+        // A date sticks to the path if the tab between them has become spaces.
+        let paths = [history.path()].into_iter().chain(history.compared_with());
+        let mut words = paths.flat_map(|path| path.split(|&byte| byte == b' '));
+        words.any(|word| {
+            memchr::memrchr(b'.', word).is_some_and(|at| self.extensions.contains(&word[at + 1..]))
+        })
+    }
+
+    /// The directory that the patch's paths start from: the one that has most of its sources. Being
+    /// in it counts for more than text that fits, or a stale patch could pass for a dependency's.
     fn root(&self, histories: &[History<'_>]) -> Result<Option<&Path>, Error> {
         // Few directories have the first part of any path, and asking for those spares the rest.
         let mut by_start = HashMap::<PathBuf, Vec<_>>::new();
@@ -181,19 +196,23 @@ impl<'a> Tree<'a> {
                 }
                 let is_built = self.files.contains_key(&path) || self.directories.contains(&path);
                 fitting += usize::from(history.shows_text() && matches!(outcome, Some(Ok(_))));
-                present += usize::from(outcome.is_some() || is_built);
+                present += usize::from(is_built || (outcome.is_some() && self.is_source(history)));
                 reached.extend(is_built.then_some(path));
             }
             if present > 0 {
                 let real = real(root);
-                let is_near =
-                    (self.relative_to.as_ref() == Some(&real), self.current.starts_with(real));
-                ranked.push(((fitting, present, is_near, !reached.is_empty()), root, reached));
+                let is_named = self.relative_to.as_ref() == Some(&real);
+                let is_near = is_named || self.current.starts_with(real);
+                ranked.push((
+                    (present, is_near, fitting, is_named, !reached.is_empty()),
+                    root,
+                    reached,
+                ));
             }
         }
         ranked.sort_by_key(|it| std::cmp::Reverse(it.0));
         let Some((rank, root, reached)) = ranked.first() else { return Ok(None) };
-        match ranked.iter().find(|it| rank.0 > 0 && it.0 == *rank && it.2 != *reached) {
+        match ranked.iter().find(|it| rank.2 > 0 && it.0 == *rank && it.2 != *reached) {
             Some((_, rival, _)) => Err(Error::invalid_input(format!(
                 "its paths are ambiguous: they fit the sources in both {} and {}",
                 root.display(),
@@ -206,8 +225,7 @@ impl<'a> Tree<'a> {
 
     fn changes(&self, histories: &[History<'_>]) -> Result<Changes, Error> {
         let (root, mut changes) = (self.root(histories)?, Changes::default());
-        let mut extensions = HashSet::<&OsStr>::from(SOURCE_EXTENSIONS.map(OsStr::new));
-        extensions.extend(self.files.keys().filter_map(|path| path.extension()));
+
         for history in histories {
             let name = PathBuf::from(os_string(history.path()));
             let place = |name: &Path| Some(real(&root?.join(name)));
@@ -258,7 +276,7 @@ impl<'a> Tree<'a> {
             }
             let shown = path.as_ref().unwrap_or(&name);
             if !history.shows_text()
-                || !name.extension().is_some_and(|it| extensions.contains(it))
+                || !self.is_source(history)
                 || self.ignored.iter().any(|it| it.is_match(shown.as_os_str().as_encoded_bytes()))
             {
                 continue;
@@ -283,8 +301,10 @@ impl<'a> Tree<'a> {
             if added_lines(history, shown, &text)?.is_empty() {
                 continue;
             }
+            // A build in a container leaves paths that cannot be read here.
             let is_copy = |it: &&PathBuf| {
-                it.file_name() == name.file_name() && text_of(it).is_some_and(|it| it == text)
+                it.file_name() == name.file_name()
+                    && text_of(it).map_or(it.ends_with(&name), |it| it == text)
             };
             if let Some(copy) = self.reported().filter(is_copy).min() {
                 let cause = format!(
