@@ -114,9 +114,9 @@ fn the_page_keeps_names_as_text() {
     let scratch = pair(&format!("{name} 1 75\n_ZN3geo3sumIiEEvv 2 25"), "_ZN3geo3sumIiEEvv 2 0");
     let page = scratch.ours("check old new --html -").ok();
     assert!(page.ends_with("</table>\n") && !page.contains("<script") && !page.contains("http"));
-    assert!(page.contains("a&quot;&gt;&lt;script&gt;alert(1)&lt;/script&gt;&amp;amp.c"));
+    assert!(page.contains("a&#34;&#62;&#60;script&#62;alert(1)&#60;/script&#62;&#38;amp.c"));
     assert!(page.contains("width:25.00%;height:100.00%\" title=\"geo 25.00%\""));
-    assert!(page.contains("class=\"tile applies\"") && page.contains("sum&lt;int&gt;()"));
+    assert!(page.contains("class=\"tile applies\"") && page.contains("sum&#60;int&#62;()"));
 }
 
 #[test]

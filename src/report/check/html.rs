@@ -4,14 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use askama::Template;
+
 use super::treemap::{Rect, tiles};
 use super::{advice, describe, heading, mismatch_lists, summary};
 use crate::base::parallel;
 use crate::compare::{Cause, Fit, Function, Tally, percent, share};
 use crate::names::symbol::{scope, short_title};
 use crate::repair::check::Findings;
-use crate::report::{Named, escape_controls, functions};
+use crate::report::{Named, functions};
 
+const STYLE: &str = include_str!("page.css");
 /// The size that page.css gives a map on a wide screen, in pixels.
 const MAP: Rect = Rect { x: 0.0, y: 0.0, width: 1200.0, height: 600.0 };
 const MAX_SCOPES: usize = 40;
@@ -36,37 +39,27 @@ struct Tile {
     heat: u128,
 }
 
-struct Page<'a, 'w> {
+#[derive(Template)]
+#[template(config = "src/report/askama.toml", path = "check/page.html")]
+struct Page<'a> {
+    title: &'a str,
     findings: &'a Findings<'a>,
+    scopes: Vec<Scope<'a>>,
     heat: u128,
-    out: &'w mut dyn Write,
+    /// How many functions a list names.
+    top: usize,
 }
 
 pub(crate) fn write(
-    heading: &str,
+    title: &str,
     findings: &Findings<'_>,
     fit: &Fit<'_>,
     top: usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (heading, style) = (escape(heading), include_str!("page.css"));
-    writeln!(
-        out,
-        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width\">\n\
-         <title>{heading}</title>\n<style>\n{style}</style>\n<h1>{heading}</h1>"
-    )?;
-    for line in summary(findings) {
-        writeln!(out, "<p>{}</p>", prose(&line))?;
-    }
-    for note in &findings.notes {
-        writeln!(out, "<p class=\"note\">Note: {}.</p>", escape(note))?;
-    }
     let scopes = scopes(fit);
-    let mut page = Page { findings, heat: scopes.iter().map(|scope| scope.heat).sum(), out };
-    page.legend()?;
-    page.maps(&scopes)?;
-    page.lists(top)
+    let heat = scopes.iter().map(|scope| scope.heat).sum();
+    Page { title, findings, scopes, heat, top }.write_into(out)
 }
 
 fn scopes<'a>(fit: &'a Fit<'a>) -> Vec<Scope<'a>> {
@@ -116,117 +109,44 @@ impl<'a> Scope<'a> {
         tiles.sort_by_key(|tile| Reverse(tile.heat));
         tiles
     }
+
+    /// Its tiles, each with its position in `space`.
+    fn placed(&self, whole: u128, space: Rect) -> Vec<(Tile, String)> {
+        let labelled = self.tiles(whole);
+        let rects = tiles(&Vec::from_iter(labelled.iter().map(|tile| tile.heat as f64)), space);
+        labelled.into_iter().zip(rects).map(|(tile, rect)| (tile, position(rect, space))).collect()
+    }
 }
 
-impl Page<'_, '_> {
+impl<'a> Page<'a> {
     fn label(&self, cause: Option<Cause>) -> &'static str {
         cause.map_or("Applies", |cause| heading(self.findings, cause))
     }
 
-    fn legend(&mut self) -> io::Result<()> {
+    /// The class, label and share of each colour.
+    fn legend(&self) -> impl Iterator<Item = (&'static str, &'static str, String)> {
         let causes = self.findings.causes.iter().map(|group| (Some(group.cause), group.share));
-        writeln!(self.out, "<ul class=\"legend\">")?;
-        for (cause, share) in [(None, self.findings.fit())].into_iter().chain(causes) {
-            let (label, share) = (prose(self.label(cause)), escape(&percent(share)));
-            writeln!(
-                self.out,
-                "<li><i class=\"{}\"></i>{label} <b>{share}</b></li>",
-                class(cause)
-            )?;
-        }
-        writeln!(self.out, "</ul>")
+        let all = [(None, self.findings.fit())].into_iter().chain(causes);
+        all.map(|(cause, share)| (class(cause), self.label(cause), percent(share)))
     }
 
-    /// A map of each scope, shown while a link leads to it, and then the map of all.
-    fn maps(&mut self, scopes: &[Scope<'_>]) -> io::Result<()> {
-        if scopes.is_empty() {
-            return writeln!(self.out, "<p class=\"note\">Nothing ran, so there is no map.</p>");
-        }
-        let captions =
-            scopes.iter().map(|s| format!("{} {}", s.name, percent(share(s.heat, self.heat))));
-        let captions = Vec::from_iter(captions.map(|caption| escape(&caption)));
-        for (number, (scope, caption)) in scopes.iter().zip(&captions).enumerate() {
-            writeln!(
-                self.out,
-                "<figure class=\"zoom\" id=\"scope{number}\"><figcaption><a href=\"#\">All</a> › \
-                 {caption}</figcaption><div class=\"map\">"
-            )?;
-            self.functions(scope, scope.heat, MAP)?;
-            writeln!(self.out, "</div></figure>")?;
-        }
-        writeln!(
-            self.out,
-            "<figure class=\"all\"><figcaption>Area is the share of the counts. Point at a function \
-             for its whole name, or click to enlarge a crate, namespace or file.</figcaption>\
-             <div class=\"map\">"
-        )?;
-        let rects = tiles(&Vec::from_iter(scopes.iter().map(|scope| scope.heat as f64)), MAP);
-        for (number, (scope, rect)) in scopes.iter().zip(rects).enumerate() {
-            writeln!(
-                self.out,
-                "<a class=\"scope\" href=\"#scope{number}\" style=\"{}\" title=\"{caption}\">\
-                 <b>{caption}</b><div>",
-                position(rect, MAP),
-                caption = captions[number],
-            )?;
-            self.functions(scope, self.heat, Rect::sized(rect.width, rect.height))?;
-            writeln!(self.out, "</div></a>")?;
-        }
-        writeln!(self.out, "</div></figure>")
+    fn caption(&self, scope: &Scope<'_>) -> String {
+        format!("{} {}", scope.name, percent(share(scope.heat, self.heat)))
     }
 
-    fn functions(&mut self, scope: &Scope<'_>, whole: u128, space: Rect) -> io::Result<()> {
-        let labelled = scope.tiles(whole);
-        let rects = tiles(&Vec::from_iter(labelled.iter().map(|tile| tile.heat as f64)), space);
-        for (Tile { label, name, cause, heat }, rect) in labelled.into_iter().zip(rects) {
-            let share = percent(share(heat, self.heat));
-            let hint = escape(&format!("{name}\n{share} of the counts\n{}", self.label(cause)));
-            writeln!(
-                self.out,
-                "<div class=\"tile {}\" style=\"{}\" title=\"{hint}\"><span>{}</span></div>",
-                class(cause),
-                position(rect, space),
-                escape(&label).replace("::", "::<wbr>"),
-            )?;
-        }
-        Ok(())
+    fn hint(&self, tile: &Tile) -> String {
+        let share = percent(share(tile.heat, self.heat));
+        format!("{}\n{share} of the counts\n{}", tile.name, self.label(tile.cause))
     }
 
-    fn lists(&mut self, top: usize) -> io::Result<()> {
-        let Page { findings, out, .. } = self;
-        for group in &findings.causes {
-            let (heading, count) =
-                (heading(findings, group.cause), functions(group.tally.functions));
-            let heading = format!("{heading}: {count}, {} of the counts", percent(group.share));
-            writeln!(out, "<h2><i class=\"{}\"></i>{}</h2>", group.cause.key(), prose(&heading))?;
-            match &group.command {
-                Some(command) => writeln!(out, "<pre>{}</pre>", escape(command))?,
-                None => writeln!(out, "<p>Remedy: {}.</p>", prose(advice(group)))?,
-            }
-            let rows =
-                group.misfits.iter().map(|misfit| (percent(misfit.share), describe(misfit, "\n")));
-            table(rows, top, out)?;
-        }
-        for (heading, list) in mismatch_lists(findings) {
-            writeln!(out, "<h2>{heading}</h2>")?;
-            table(list.iter().map(|function| (String::new(), Named(function).title())), top, out)?;
-        }
-        Ok(())
+    /// Each scope with its position and its tiles in the map of all.
+    fn overview(&self) -> impl Iterator<Item = (&Scope<'a>, String, Vec<(Tile, String)>)> {
+        let rects = tiles(&Vec::from_iter(self.scopes.iter().map(|scope| scope.heat as f64)), MAP);
+        self.scopes.iter().zip(rects).map(|(scope, rect)| {
+            let space = Rect::sized(rect.width, rect.height);
+            (scope, position(rect, MAP), scope.placed(self.heat, space))
+        })
     }
-}
-
-fn table(
-    rows: impl ExactSizeIterator<Item = (String, String)>,
-    top: usize,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let rest = rows.len().saturating_sub(top);
-    let last = (rest > 0).then(|| (String::new(), format!("and {rest} more")));
-    writeln!(out, "<table>")?;
-    for (share, name) in rows.take(top).chain(last) {
-        writeln!(out, "<tr><td>{}</td><td>{}</td></tr>", escape(&share), escape(&name))?;
-    }
-    writeln!(out, "</table>")
 }
 
 fn class(cause: Option<Cause>) -> &'static str {
@@ -237,19 +157,4 @@ fn position(rect: Rect, space: Rect) -> String {
     let [left, width] = [rect.x, rect.width].map(|length| 100.0 * length / space.width);
     let [top, height] = [rect.y, rect.height].map(|length| 100.0 * length / space.height);
     format!("left:{left:.2}%;top:{top:.2}%;width:{width:.2}%;height:{height:.2}%")
-}
-
-/// For our own sentences, which have code between backticks.
-fn prose(text: &str) -> String {
-    let mark = |(at, part): (usize, &str)| match at % 2 {
-        0 => escape(part),
-        _ => format!("<code>{}</code>", escape(part)),
-    };
-    text.split('`').enumerate().map(mark).collect()
-}
-
-/// For text, and for attributes in double quotes.
-fn escape(text: &str) -> String {
-    let text = escape_controls(text);
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
