@@ -3,6 +3,7 @@
 mod correlation;
 mod directory;
 mod files;
+mod folder;
 mod input;
 mod kind;
 mod load;
@@ -26,6 +27,7 @@ pub(crate) use self::directory::{
     CLAIM_PREFIX, Entry, MARK_PREFIX, Trace, is_meant_as_profile, walk,
 };
 use self::files::Files;
+pub(crate) use self::folder::Folder;
 pub(crate) use self::input::Input;
 pub(crate) use self::kind::{Kind, explain, explain_program};
 pub(crate) use self::load::AsStored;

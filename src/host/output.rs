@@ -205,7 +205,10 @@ impl Output {
     }
 }
 
-fn buffered<T>(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+pub(super) fn buffered<T>(
+    out: impl Write,
+    fill: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
     let value = fill(&mut out)?;
     out.flush()?;
@@ -213,7 +216,7 @@ fn buffered<T>(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> Result<T>) 
 }
 
 /// Fails as soon as a signal waits to end the process.
-struct Interruptible<'a>(&'a File);
+pub(super) struct Interruptible<'a>(pub(super) &'a File);
 
 impl Write for Interruptible<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

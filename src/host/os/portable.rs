@@ -12,6 +12,10 @@ pub(crate) fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
     super::rename_unless_found(from, to)
 }
 
+pub(crate) fn exchange(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn writers(paths: &[&Path]) -> Vec<Writer> {
     vec![Writer::Unknown; paths.len()]
 }

@@ -36,8 +36,8 @@ pub(crate) struct Options<'a> {
 
 /// A source file's text, and where each line lies in it.
 pub(crate) struct Text {
-    bytes: Vec<u8>,
-    lines: Vec<std::ops::Range<usize>>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) lines: Vec<std::ops::Range<usize>>,
 }
 
 impl Text {
@@ -49,7 +49,7 @@ impl Text {
         Text { lines: source_lines(&bytes).map(range).collect(), bytes }
     }
 
-    fn line(&self, number: u32) -> Option<&[u8]> {
+    pub(super) fn line(&self, number: u32) -> Option<&[u8]> {
         Some(&self.bytes[self.lines.get((number as usize).checked_sub(1)?)?.clone()])
     }
 }

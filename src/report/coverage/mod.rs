@@ -1,9 +1,11 @@
 //! Coverage reports. Each reads `FileCoverage`s, and counts nothing itself.
 
 pub(crate) mod cobertura;
+pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod lcov;
 pub(crate) mod listing;
+pub(crate) mod pages;
 pub(crate) mod table;
 
 use std::borrow::Cow;

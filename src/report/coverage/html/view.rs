@@ -1,0 +1,256 @@
+//! The lines of a file, of an instantiation or of one use of a macro, with their counts.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use askama::Template;
+use hashbrown::HashMap;
+
+use super::detail::{self, Decision, Outcomes, on_line};
+use super::options::{Count, Options};
+use super::source::{Source, Stretch};
+use crate::coverage::{CoverageSegment, FileCoverage, FunctionCoverage, Line, Span, Tally};
+use crate::report::coverage::listing::BranchStyle;
+
+/// A browser lays out only the blocks of lines that are near the screen.
+const BLOCK_LINES: u32 = 100;
+
+/// The path and text of a file, if it can be read.
+pub(crate) type Reader<'a> = &'a (dyn Fn(u32) -> Option<(&'a [u8], Vec<u8>)> + Sync);
+
+/// What the views of one file share.
+pub(super) struct Context<'a> {
+    options: &'a Options,
+    is_binary: bool,
+    read: Reader<'a>,
+    sources: RefCell<HashMap<u32, Option<Rc<Source>>>>,
+}
+
+/// A function with all its instantiations.
+pub(super) struct Function<'a> {
+    pub(super) lines: RangeInclusive<u32>,
+    pub(super) members: Vec<FunctionCoverage<'a>>,
+}
+
+struct Expansion<'a> {
+    site: Span,
+    function: FunctionCoverage<'a>,
+    view: u32,
+    /// Whether other instantiations have one at the same site.
+    is_one_of_many: bool,
+}
+
+#[derive(Template)]
+#[template(
+    config = "src/report/askama.toml",
+    path = "coverage/html/view.html",
+    whitespace = "suppress"
+)]
+pub(super) struct View<'v, 'a> {
+    context: &'v Context<'a>,
+    source: Rc<Source>,
+    segments: Cow<'v, [CoverageSegment]>,
+    /// In order, and apart from each other.
+    ranges: Vec<RangeInclusive<u32>>,
+    /// How the ids of its lines start. Only those of a whole file have any.
+    anchor: Option<&'v str>,
+    branches: Vec<Outcomes>,
+    decisions: Vec<Decision>,
+    expansions: Vec<Expansion<'a>>,
+    generics: Vec<&'v Function<'a>>,
+}
+
+struct Row<'r, 'a> {
+    count: Option<u64>,
+    class: Option<&'static str>,
+    stretches: Vec<Stretch<'r>>,
+    branches: &'r [Outcomes],
+    outcomes: Tally,
+    decisions: &'r [Decision],
+    expansions: &'r [Expansion<'a>],
+    generics: &'r [&'r Function<'a>],
+}
+
+impl<'a> Function<'a> {
+    /// `None` if markers exclude all of it.
+    pub(super) fn new(members: Vec<FunctionCoverage<'a>>) -> Option<Function<'a>> {
+        let first = members[0];
+        let own = first.counted_regions().filter(|it| it.region.view == first.main_view());
+        let lines = own.map(|it| (it.region.span.start.line, it.region.span.end.line));
+        let (start, end) = lines.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        Some(Function { lines: start..=end, members })
+    }
+
+    pub(super) fn calls(&self) -> u64 {
+        self.members.iter().fold(0, |sum, it| sum.saturating_add(it.count()))
+    }
+
+    pub(super) fn instantiations(&self) -> Tally {
+        self.members.iter().map(|it| it.count() > 0).collect()
+    }
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(options: &'a Options, is_binary: bool, read: Reader<'a>) -> Context<'a> {
+        Context { options, is_binary, read, sources: RefCell::default() }
+    }
+
+    pub(super) fn source(&self, file: u32) -> Option<Rc<Source>> {
+        let read = || (self.read)(file).map(|(path, text)| Rc::new(Source::new(path, text)));
+        self.sources.borrow_mut().entry(file).or_insert_with(read).clone()
+    }
+
+    pub(super) fn count(&self, count: u64) -> Count {
+        Count(if self.is_binary { count.min(1) } else { count })
+    }
+
+    fn decisions(&self, members: &[FunctionCoverage<'_>]) -> Vec<Decision> {
+        if !self.options.has_decisions {
+            return Vec::new();
+        }
+        detail::decisions_of(members, &|file, span| Some(self.source(file)?.excerpt(span)))
+    }
+
+    /// Of instantiations that never ran, one stands for all.
+    fn expansions(
+        &self,
+        members: &[FunctionCoverage<'a>],
+        view: Option<u32>,
+    ) -> Vec<Expansion<'a>> {
+        if !self.options.has_expansions {
+            return Vec::new();
+        }
+        let mut shown = Vec::from_iter(members.iter().copied().filter(|it| it.count() > 0));
+        shown.extend(shown.is_empty().then_some(members[0]));
+        let is_one_of_many = shown.len() > 1;
+        let of = |function: FunctionCoverage<'a>| {
+            let sites = function.expansions_in(view.unwrap_or(function.main_view()));
+            sites.filter(move |it| function.has_regions_in(it.region.expanded)).map(move |it| {
+                Expansion {
+                    site: it.region.span,
+                    function,
+                    view: it.region.expanded,
+                    is_one_of_many,
+                }
+            })
+        };
+        shown.into_iter().flat_map(of).collect()
+    }
+}
+
+impl<'v, 'a> View<'v, 'a> {
+    /// `None` if the source cannot be read.
+    pub(super) fn of_file(
+        context: &'v Context<'a>,
+        file: &'v FileCoverage<'a>,
+        functions: &'v [Function<'a>],
+        anchor: &'v str,
+    ) -> Option<View<'v, 'a>> {
+        let (source, options) = (context.source(file.file)?, context.options);
+        let mut ranges = vec![1..=u32::MAX; usize::from(!options.is_by_function)];
+        for lines in functions.iter().map(|it| it.lines.clone()) {
+            match ranges.last_mut().filter(|last| lines.start() <= last.end()) {
+                Some(last) => *last = *last.start()..=*last.end().max(lines.end()),
+                None => ranges.push(lines),
+            }
+        }
+        let groups = || functions.iter().map(|it| &it.members[..]);
+        let mut decisions = Vec::from_iter(groups().flat_map(|it| context.decisions(it)));
+        decisions.sort_by_key(|it| it.line);
+        let mut expansions = Vec::from_iter(groups().flat_map(|it| context.expansions(it, None)));
+        expansions.sort_by_key(|it| it.site.start);
+        let generics =
+            functions.iter().filter(|it| options.has_instantiations && it.members.len() > 1);
+        Some(View {
+            context,
+            source,
+            segments: Cow::Borrowed(&file.segments),
+            ranges,
+            anchor: Some(anchor),
+            branches: detail::branches_of(file, groups().map(|members| members[0])),
+            decisions,
+            expansions,
+            generics: generics.collect(),
+        })
+    }
+
+    /// One view of one instantiation. It is boxed, since the template would else contain itself.
+    fn inner(&self, function: FunctionCoverage<'a>, view: u32) -> Option<Box<dyn Display + '_>> {
+        let (context, segments) = (self.context, function.segments_of(view));
+        let mut expansions = context.expansions(&[function], Some(view));
+        expansions.sort_by_key(|it| it.site.start);
+        let is_main = view == function.main_view();
+        Some(Box::new(View {
+            context,
+            source: context.source(function.file_of(view))?,
+            ranges: vec![segments.first()?.at.line..=segments.last()?.at.line],
+            segments: segments.into(),
+            anchor: None,
+            branches: detail::branches_in(function, view),
+            decisions: if is_main { context.decisions(&[function]) } else { Vec::new() },
+            expansions,
+            generics: Vec::new(),
+        }))
+    }
+
+    fn instantiation(&self, function: &FunctionCoverage<'a>) -> Option<Box<dyn Display + '_>> {
+        self.inner(*function, function.main_view())
+    }
+
+    fn expansion(&self, expansion: &Expansion<'a>) -> Option<Box<dyn Display + '_>> {
+        self.inner(expansion.function, expansion.view)
+    }
+
+    fn blocks(&self, range: &RangeInclusive<u32>) -> impl Iterator<Item = std::ops::Range<u32>> {
+        let end = self.source.line_count().min(*range.end()) + 1;
+        let starts = (1.max(*range.start())..end).step_by(BLOCK_LINES as usize);
+        starts.map(move |start| start..end.min(start + BLOCK_LINES))
+    }
+
+    fn row(&self, number: &u32) -> Row<'_, 'a> {
+        let (number, line) = (*number, Line::at(&self.segments, *number));
+        let (count, stretches) = (line.count(), self.source.stretches(number, line));
+        let branches = on_line(&self.branches, number, |it| it.line);
+        let decisions = on_line(&self.decisions, number, |it| it.line);
+        let outcomes: Tally =
+            branches.iter().flat_map(|it| it.counts).flatten().map(|count| count > 0).collect();
+        let is_partial = outcomes.missed() > 0
+            || stretches.iter().any(|it| it.is_missed)
+            || decisions.iter().any(|it| it.tally.missed() > 0);
+        Row {
+            class: count.map(|count| match count {
+                0 => "missed",
+                _ if is_partial => "partial",
+                _ => "ran",
+            }),
+            count,
+            stretches,
+            branches,
+            outcomes,
+            decisions,
+            expansions: on_line(&self.expansions, number, |it| it.site.start.line),
+            generics: on_line(&self.generics, number, |it| *it.lines.start()),
+        }
+    }
+
+    fn excerpt(&self, span: &Span) -> String {
+        self.source.excerpt(*span)
+    }
+
+    /// For each outcome that a condition can have: its name, its figure, and whether it is missed.
+    fn sides(&self, of: &Outcomes) -> impl Iterator<Item = (&'static str, String, bool)> {
+        let total: f64 = of.counts.iter().flatten().map(|&count| count as f64).sum();
+        let sides = ["true", "false"].into_iter().zip(of.counts);
+        sides.filter_map(move |(name, count)| {
+            let figure = match (count?, self.context.options.branches) {
+                (0, _) => "never".to_owned(),
+                (count, BranchStyle::Count) => self.context.count(count).to_string(),
+                (count, BranchStyle::Percent) => format!("{:.2}%", count as f64 / total * 100.0),
+            };
+            Some((name, figure, count == Some(0)))
+        })
+    }
+}
