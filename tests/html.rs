@@ -346,10 +346,13 @@ fn keys_lead_through_the_missed_lines_on_a_narrow_screen() {
     show(&scratch, "-o out").ok();
     scratch.write("single.html", show(&scratch, "").ok());
     let script = "const seen = [...'nnppd'].map((key) => (press(key), location.hash));
+        const number = all('[id$=L20] > a')[0];
+        number.dispatchEvent(new PointerEvent('pointerover', { bubbles: true }));
+        seen.push(number.hash);
         const fits = document.documentElement.scrollWidth <= innerWidth;
         return [...seen, all('.lines details:not([open])').length, fits].join(' ');";
     let seen = in_browser(&scratch, "out/coverage/basic.cc.html#L17", 500, script);
-    assert_eq!(seen, "#L24 #L3 #L24 #L17 #L17 0 true");
+    assert_eq!(seen, "#L24 #L3 #L24 #L17 #L17 #L20 0 true");
     let seen = in_browser(&scratch, "single.html#F1L17", 500, script);
-    assert!(seen.starts_with("#F1L24 #F2L") && seen.ends_with("#F1L17 0 true"), "{seen}");
+    assert!(seen.starts_with("#F1L24 #F2L") && seen.ends_with("#F1L17 #F1L20 0 true"), "{seen}");
 }

@@ -214,6 +214,13 @@ function controlSource(bar) {
     unfold.setAttribute("aria-pressed", String(opens));
     for (const it of details) it.toggleAttribute("open", opens);
   });
+  // A number becomes a link when it is pointed at. That keeps pages small, and Tab out of the lines.
+  document.addEventListener("pointerover", ({ target }) => {
+    if (target instanceof HTMLAnchorElement && target.matches(".block > [id] > a") && target.parentElement) {
+      target.href = `#${target.parentElement.id}`;
+      target.tabIndex = -1;
+    }
+  });
   bar.hidden = false;
 }
 

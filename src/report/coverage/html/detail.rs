@@ -76,6 +76,7 @@ pub(super) fn branches_of<'c>(
 }
 
 /// Those of `items`, which are in the order of their lines, that lie on one.
+#[inline]
 pub(super) fn on_line<T>(items: &[T], line: u32, line_of: impl Fn(&T) -> u32) -> &[T] {
     let rest = &items[items.partition_point(|it| line_of(it) < line)..];
     &rest[..rest.iter().take_while(|it| line_of(it) == line).count()]

@@ -1,6 +1,6 @@
 //! The HTML report: a tree of directories and a page for each file, or all of it on one page.
 //!
-//! The pages are whole without their script, which adds sorting, filtering and keys.
+//! The pages are whole without their script, which adds sorting, filtering, keys and links to lines.
 
 mod detail;
 mod options;
@@ -20,6 +20,7 @@ pub(crate) use self::tree::INDEX;
 use self::tree::Node;
 use self::view::{Context, Function, Reader, View};
 use crate::coverage::{Figure, FileCoverage};
+use crate::report::markup;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("control.js");
@@ -101,7 +102,7 @@ impl<'a> Site<'a> {
 
 impl<'s, 'a> Page<'s, 'a> {
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.write_into(out)
+        markup::write(self, out)
     }
 
     fn node(&self) -> &'s Node<'a> {

@@ -1,9 +1,10 @@
 //! Source text, cut into pieces that each have one look.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 
-use super::syntax::{Token, tokens};
+use super::syntax::{Lexer, Token};
 use crate::coverage::{CoverageSegment, Line, Span};
 use crate::report::coverage::listing::Text;
 
@@ -13,8 +14,9 @@ const LONGEST_EXCERPT: usize = 60;
 pub(super) struct Source {
     text: Text,
     is_rust: bool,
-    /// By byte.
     tokens: OnceCell<Vec<Token>>,
+    /// How many tokens end before the piece that was last asked for. The next mostly follows it.
+    passed: Cell<usize>,
 }
 
 pub(super) struct Piece<'s> {
@@ -23,28 +25,21 @@ pub(super) struct Piece<'s> {
 }
 
 /// A part of a line in which one count holds.
-pub(super) struct Stretch<'s> {
+pub(super) struct Stretch {
     /// The count of the region that starts here, if it is not the line's.
     pub(super) count: Option<u64>,
     pub(super) is_missed: bool,
-    bytes: &'s [u8],
-    tokens: &'s [Token],
-}
-
-impl Stretch<'_> {
-    pub(super) fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
-        let mut rest = self.bytes;
-        self.tokens.chunk_by(|a, b| a == b).map(move |alike| {
-            let bytes;
-            (bytes, rest) = rest.split_at(alike.len());
-            Piece { text: String::from_utf8_lossy(bytes), class: alike[0].class() }
-        })
-    }
+    bytes: Range<usize>,
 }
 
 impl Source {
     pub(super) fn new(path: &[u8], bytes: Vec<u8>) -> Source {
-        Source { text: Text::new(bytes), is_rust: path.ends_with(b".rs"), tokens: OnceCell::new() }
+        Source {
+            text: Text::new(bytes),
+            is_rust: path.ends_with(b".rs"),
+            tokens: OnceCell::new(),
+            passed: Cell::new(0),
+        }
     }
 
     pub(super) fn line_count(&self) -> u32 {
@@ -63,18 +58,44 @@ impl Source {
         [&text[..cut], if is_one_line && cut == text.len() { "" } else { "…" }].concat()
     }
 
-    /// `number` must be one of its lines.
-    pub(super) fn stretches(&self, number: u32, line: Line<'_>) -> Vec<Stretch<'_>> {
-        let range = self.text.lines[number as usize - 1].clone();
+    pub(super) fn pieces(&self, stretch: &Stretch) -> impl Iterator<Item = Piece<'_>> {
         let tokens =
-            &self.tokens.get_or_init(|| tokens(&self.text.bytes, self.is_rust))[range.clone()];
-        let (bytes, mut stretches, mut done) = (&self.text.bytes[range], Vec::new(), 0);
+            self.tokens.get_or_init(|| Lexer::new(&self.text.bytes, self.is_rust).collect());
+        let Range { mut start, end } = stretch.bytes;
+        if tokens[..self.passed.get()].last().is_some_and(|it| it.bytes.end > start) {
+            self.passed.set(tokens.partition_point(|it| it.bytes.end <= start));
+        }
+        std::iter::from_fn(move || {
+            (start < end).then_some(())?;
+            let behind = tokens[self.passed.get()..].iter().take_while(|it| it.bytes.end <= start);
+            self.passed.set(self.passed.get() + behind.count());
+            let (class, stop) = match tokens.get(self.passed.get()) {
+                Some(token) if token.bytes.start <= start => (Some(token.class), token.bytes.end),
+                next => (None, next.map_or(end, |token| token.bytes.start)),
+            };
+            let bytes = &self.text.bytes[start..stop.min(end)];
+            start += bytes.len();
+            // The strict check is several times as fast.
+            let text =
+                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+            Some(Piece { text, class })
+        })
+    }
+
+    /// `number` must be one of its lines.
+    pub(super) fn stretches(&self, number: u32, line: Line<'_>) -> Vec<Stretch> {
+        let range = self.text.lines[number as usize - 1].clone();
+        let (bytes, mut stretches) = (&self.text.bytes[range.clone()], Vec::<Stretch>::new());
         let mut cut = |end: usize, count: Option<u64>, is_missed: bool| {
-            let range = done..end.max(done);
-            done = range.end;
-            let (bytes, tokens) = (&bytes[range.clone()], &tokens[range]);
-            if !bytes.is_empty() {
-                stretches.push(Stretch { count, is_missed, bytes, tokens });
+            let bytes =
+                stretches.last().map_or(range.start, |last| last.bytes.end)..range.start + end;
+            if bytes.is_empty() {
+                return;
+            }
+            let is_missed = is_missed && !self.text.bytes[bytes.clone()].trim_ascii().is_empty();
+            match stretches.last_mut().filter(|it| count.is_none() && it.is_missed == is_missed) {
+                Some(last) => last.bytes.end = bytes.end,
+                None => stretches.push(Stretch { count, is_missed, bytes }),
             }
         };
         let Some(line_count) = line.count() else {
@@ -94,9 +115,6 @@ impl Source {
             });
         }
         cut(bytes.len(), count, is_missed);
-        for stretch in &mut stretches {
-            stretch.is_missed &= !stretch.bytes.trim_ascii().is_empty();
-        }
         stretches
     }
 }

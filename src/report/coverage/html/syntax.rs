@@ -1,26 +1,22 @@
 //! Enough of the grammars of Rust and the C family to colour their text.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use hashbrown::HashSet;
 use memchr::{memchr, memmem};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Token {
-    Plain,
-    Keyword,
-    Comment,
-    Quoted,
-    Number,
-    /// A directive, an attribute's `#`, or the name of a Rust macro.
-    Macro,
-}
+// The classes in style.css.
+const KEYWORD: &str = "k";
+const COMMENT: &str = "c";
+const QUOTED: &str = "q";
+/// A directive, or the name of a Rust macro.
+const MACRO: &str = "m";
 
-impl Token {
-    /// Its class in style.css.
-    pub(super) fn class(self) -> Option<&'static str> {
-        [None, Some("k"), Some("c"), Some("q"), Some("n"), Some("m")][self as usize]
-    }
+/// Some bytes that have a colour.
+pub(super) struct Token {
+    pub(super) bytes: Range<usize>,
+    pub(super) class: &'static str,
 }
 
 type Words = LazyLock<HashSet<&'static [u8]>>;
@@ -49,42 +45,77 @@ static C: Words = LazyLock::new(|| {
     )
 });
 
-/// The kind of token that each byte of `text` belongs to.
-pub(super) fn tokens(text: &[u8], is_rust: bool) -> Vec<Token> {
-    let (mut tokens, keywords) =
-        (Vec::with_capacity(text.len()), if is_rust { &*RUST } else { &*C });
-    while let rest @ [first, ..] = &text[tokens.len()..] {
-        let (token, length) = match (first, rest.get(1)) {
-            (b' ', _) => (Token::Plain, run(rest, |byte| byte == b' ')),
-            (b'/', Some(b'/')) => (Token::Comment, line(rest)),
-            (b'/', Some(b'*')) => (Token::Comment, block_comment(rest, is_rust)),
-            (b'"', _) => (Token::Quoted, quoted(rest, is_rust)),
-            (b'\'', _) if !is_rust || is_character(rest) => (Token::Quoted, quoted(rest, false)),
-            (b'#', _) => (Token::Macro, 1 + run(&rest[1..], is_in_word)),
-            // C++ parts digits with an apostrophe.
-            (b'0'..=b'9', _) => (Token::Number, run(rest, |it| is_in_word(it) || it == b'\'')),
-            _ if is_in_word(*first) => {
-                let (word, after) = rest.split_at(run(rest, is_in_word));
-                match raw_string(word, after, is_rust) {
-                    Some(length) => (Token::Quoted, word.len() + length),
-                    None if keywords.contains(word) => (Token::Keyword, word.len()),
-                    None if is_rust && after.starts_with(b"!") && !after.starts_with(b"!=") => {
-                        (Token::Macro, word.len() + 1)
-                    }
-                    None => (Token::Plain, word.len()),
-                }
-            }
-            _ => (Token::Plain, 1),
-        };
-        tokens.resize(tokens.len() + length.min(rest.len()), token);
+/// The tokens of a text, in order.
+pub(super) struct Lexer<'t> {
+    text: &'t [u8],
+    at: usize,
+    is_rust: bool,
+    keywords: &'static HashSet<&'static [u8]>,
+}
+
+impl Lexer<'_> {
+    pub(super) fn new(text: &[u8], is_rust: bool) -> Lexer<'_> {
+        Lexer { text, at: 0, is_rust, keywords: if is_rust { &RUST } else { &C } }
     }
-    tokens
+
+    /// The class and length of what starts with the word at the start of `text`.
+    fn word(&self, text: &[u8]) -> (Option<&'static str>, usize) {
+        let (word, after) = text.split_at(run(text, is_in_word));
+        match after {
+            [b'"' | b'#', ..] => match raw_string(word, after, self.is_rust) {
+                Some(length) => (Some(QUOTED), word.len() + length),
+                None => (None, word.len()),
+            },
+            [b'!', next, ..] if self.is_rust && *next != b'=' => (Some(MACRO), word.len() + 1),
+            _ => (self.keywords.contains(word).then_some(KEYWORD), word.len()),
+        }
+    }
 }
 
+impl Iterator for Lexer<'_> {
+    type Item = Token;
+
+    fn next(&mut self) -> Option<Token> {
+        loop {
+            let is_dull = |byte| !is_in_word(byte) && !matches!(byte, b'/' | b'"' | b'\'' | b'#');
+            let start = self.at + run(&self.text[self.at..], is_dull);
+            let (rest, is_rust) = (&self.text[start..], self.is_rust);
+            let (class, length) = match rest {
+                [] => return None,
+                [b'/', b'/', ..] => (Some(COMMENT), line(rest)),
+                [b'/', b'*', ..] => (Some(COMMENT), block_comment(rest, is_rust)),
+                [b'"', ..] => (Some(QUOTED), quoted(rest, is_rust)),
+                [b'\'', ..] if !is_rust || is_character(rest) => {
+                    (Some(QUOTED), quoted(rest, false))
+                }
+                [b'#', name @ ..] => ((!is_rust).then_some(MACRO), 1 + run(name, is_in_word)),
+                // C++ parts digits with an apostrophe.
+                [b'0'..=b'9', ..] => (None, run(rest, |it| is_in_word(it) || it == b'\'')),
+                [b'/' | b'\'', ..] => (None, 1),
+                _ => self.word(rest),
+            };
+            self.at = start + length.min(rest.len());
+            if let Some(class) = class {
+                return Some(Token { bytes: start..self.at, class });
+            }
+        }
+    }
+}
+
+#[inline]
 fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
+#[inline]
 fn run(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
     text.iter().take_while(|&&byte| belongs(byte)).count()
 }
@@ -140,13 +171,15 @@ fn raw_string(prefix: &[u8], text: &[u8], is_rust: bool) -> Option<usize> {
 #[test]
 fn tokens_end_where_the_compiler_ends_them() {
     for (is_rust, text, classes) in [
-        (true, r#"fn f<'a>('"', "\"") a!=b!"#, "kk.......qqq..qqqq.....mm"),
-        (true, r##"r#"a"b"# r#if /*/**/*/ 1u8"##, "qqqqqqqq..mmm.cccccccc.nnn"),
-        (false, "#if 1'0 /*/**/ int // x\ny", "mmm.nnn.cccccc.kkk.cccc.."),
+        (true, r#"fn f<'a>('"', "\"") a!=b!("#, "kk.......qqq..qqqq.....mm."),
+        (true, r##"r#"a"b"# r#if /*/**/*/ 1u8"##, "qqqqqqqq......cccccccc...."),
+        (false, "#if 1'0 /*/**/ int // x\ny", "mmm.....cccccc.kkk.cccc.."),
         (false, "R\"x()\")x\" don't\nif \"\\", "qqqqqqqqq....qqqkk.qq"),
     ] {
-        let found =
-            tokens(text.as_bytes(), is_rust).into_iter().map(|it| it.class().unwrap_or("."));
-        assert_eq!(String::from_iter(found), classes, "{text}");
+        let mut found = ".".repeat(text.len());
+        for Token { bytes, class } in Lexer::new(text.as_bytes(), is_rust) {
+            found.replace_range(bytes.clone(), &class.repeat(bytes.len()));
+        }
+        assert_eq!(found, classes, "{text}");
     }
 }

@@ -66,7 +66,7 @@ pub(super) struct View<'v, 'a> {
 struct Row<'r, 'a> {
     count: Option<u64>,
     class: Option<&'static str>,
-    stretches: Vec<Stretch<'r>>,
+    stretches: Vec<Stretch>,
     branches: &'r [Outcomes],
     outcomes: Tally,
     decisions: &'r [Decision],
