@@ -13,7 +13,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn pages() -> Vec<PathBuf> {
     let entries = fs::read_dir(format!("{ROOT}/docs")).unwrap();
-    entries.map(|entry| entry.unwrap().path()).collect()
+    let files = entries.map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
 }
 
 /// A page's `sh` blocks as one script. Commands that only a reader can run are marked `bash`.
