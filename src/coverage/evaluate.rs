@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::BuildHasher;
+use std::iter::successors;
 
 use hashbrown::{HashMap, HashSet};
 
@@ -13,10 +15,10 @@ use super::mapping::{Function, MappedFunction, Mapping};
 use super::region::RegionKind;
 use super::source::SourceFacts;
 use crate::base::error::{Error, Result};
-use crate::base::parallel;
-use crate::instr::model::{Profile, Record};
+
+use crate::instr::model::{Contents, Profile, RecordData};
 use crate::instr::version::Flags;
-use crate::names::Guid;
+use crate::names::{Guid, NameTable};
 
 /// What is wrong with a function's counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,36 +111,46 @@ impl Mapping {
         let attribution = Attribution::new(&choice);
         attribution.add_merged(profile);
         let shares = attribution.into_shares();
-        choice.evaluate(profile, &shares)
+        choice.evaluate(&profile.contents, &profile.names, &shares)
     }
 }
 
 /// A profile's records by GUID, with the hottest first among those of one hash.
 struct Records<'p> {
-    sorted: Vec<Record<'p>>,
-    ranges: HashMap<Guid, (u32, u32)>,
+    contents: &'p Contents,
+    /// The first row of each GUID.
+    firsts: HashMap<Guid, u32>,
+    /// By row, the next with its GUID.
+    nexts: Vec<Option<u32>>,
 }
 
 impl<'p> Records<'p> {
-    fn new(profile: &'p Profile) -> Records<'p> {
-        let mut rows =
-            Vec::from_iter(profile.records().zip(0..).map(|(it, row)| (it.name().guid(), row)));
-        rows.sort_unstable();
-        let mut sorted = Vec::from_iter(rows.iter().map(|&(_, row)| profile.record(row)));
-        let (mut ranges, mut start) = (HashMap::with_capacity(rows.len()), 0);
-        for namesakes in rows.chunk_by(|a, b| a.0 == b.0) {
-            let end = start + namesakes.len();
-            sorted[start..end].sort_by(|a, b| a.data.precedence(&b.data));
-            ranges.insert(namesakes[0].0, (start as u32, end as u32));
-            start = end;
+    fn new(contents: &'p Contents, names: &NameTable) -> Records<'p> {
+        let all = &contents.records;
+        let (mut firsts, mut nexts) = (HashMap::with_capacity(all.len()), vec![None; all.len()]);
+        let mut repeated = Vec::new();
+        for (row, record) in (0..).zip(all.iter()) {
+            let guid = names.guid(record.name);
+            nexts[row as usize] = firsts.insert(guid, row);
+            repeated.extend(
+                nexts[row as usize].filter(|&next| nexts[next as usize].is_none()).map(|_| guid),
+            );
         }
-        Records { sorted, ranges }
+        for guid in repeated {
+            let mut rows =
+                Vec::from_iter(successors(Some(firsts[&guid]), |&row| nexts[row as usize]));
+            rows.sort_by(|&a, &b| {
+                all.get(a as usize).precedence(&all.get(b as usize)).then(a.cmp(&b))
+            });
+            firsts.insert(guid, rows[0]);
+            (0..rows.len()).for_each(|at| nexts[rows[at] as usize] = rows.get(at + 1).copied());
+        }
+        Records { contents, firsts, nexts }
     }
 
-    fn of(&self, guid: Guid) -> &[Record<'p>] {
-        self.ranges
-            .get(&guid)
-            .map_or(&[], |&(start, end)| &self.sorted[start as usize..end as usize])
+    fn of(&self, guid: Guid) -> impl Iterator<Item = RecordData<'p>> + Clone {
+        let rows = successors(self.firsts.get(&guid).copied(), |&row| self.nexts[row as usize]);
+        rows.map(|row| self.contents.records.get(row as usize))
     }
 }
 
@@ -146,21 +158,27 @@ impl<'p> Records<'p> {
 type Data<'d> = (Cow<'d, [u64]>, &'d [u8]);
 const NOT_RUN: Data<'static> = (Cow::Borrowed(&[]), &[]);
 
-fn data_of<'p>(record: &Record<'p>) -> Data<'p> {
-    (record.counters().into(), record.bitmap())
+fn data_of<'p>(record: &RecordData<'p>) -> Data<'p> {
+    (record.counters.into(), record.bitmap())
 }
 
-fn has_run(record: &Record<'_>) -> bool {
-    record.counters().iter().any(|&count| count > 0)
+fn has_run(record: &RecordData<'_>) -> bool {
+    record.counters.iter().any(|&count| count > 0)
 }
 
-type Joined<'m, 'd> = (Vec<(&'m Function, Data<'d>)>, Vec<(Flaw, &'m Function)>);
+type Joined<'m> = (Vec<CountedFunction<'m>>, Vec<(Flaw, &'m Function)>);
 
 impl<'m> Choice<'m> {
-    pub(crate) fn evaluate(self, profile: &Profile, shares: &Shares) -> Result<Coverage<'m>> {
-        let (mapping, figures, records) = (self.mapping, self.figures, Records::new(profile));
-        if profile.flags().has(Flags::IR)
-            && !records.sorted.is_empty()
+    /// `names` are those of the profile's `contents`.
+    pub(crate) fn evaluate(
+        self,
+        contents: &Contents,
+        names: &NameTable,
+        shares: &Shares,
+    ) -> Result<Coverage<'m>> {
+        let (figures, records) = (self.figures, Records::new(contents, names));
+        if contents.flags.has(Flags::IR)
+            && !contents.records.is_empty()
             && !figures.takes_first_record()
         {
             let error =
@@ -169,17 +187,10 @@ impl<'m> Choice<'m> {
                 "build with -fprofile-instr-generate -fcoverage-mapping, or -Cinstrument-coverage",
             ));
         }
-        let (joined, mut flaws) = match figures.takes_first_record() {
+        let (mut functions, mut flaws) = match figures.takes_first_record() {
             true => self.join_first_records(&records),
             false => self.join_all_records(&records, shares),
         };
-        let mut functions = parallel::tabulate(joined.len(), |at| {
-            let (function, (counters, bitmap)) = &joined[at];
-            CountedFunction {
-                function,
-                counts: Counts::new(mapping.body(function), counters, bitmap),
-            }
-        });
         for counted in functions.iter_mut().filter(|_| !figures.wraps_counts()) {
             flaws.extend(counted.counts.clamp().then_some((Flaw::Negative, counted.function)));
         }
@@ -191,16 +202,24 @@ impl<'m> Choice<'m> {
             choice: self,
             functions,
             flaws,
-            is_single_byte: profile.flags().has(Flags::SINGLE_BYTE),
+            is_single_byte: contents.flags.has(Flags::SINGLE_BYTE),
         };
         coverage.list_users();
         Ok(coverage)
     }
 
+    fn count(&self, function: &'m Function, (counters, bitmap): Data<'_>) -> CountedFunction<'m> {
+        CountedFunction {
+            function,
+            counts: Counts::new(self.mapping.body(function), &counters, bitmap),
+        }
+    }
+
     /// As llvm-cov does: image by image, the first record of each name.
-    fn join_first_records<'d>(&self, records: &Records<'d>) -> Joined<'m, 'd> {
+    fn join_first_records(&self, records: &Records<'_>) -> Joined<'m> {
         let mapping = self.mapping;
-        let (mut joined, mut flaws, mut shown) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut joined, mut flaws) = (Vec::with_capacity(mapping.functions.len()), Vec::new());
+        let mut shown = HashMap::with_capacity(mapping.functions.len());
         // By name, the last image that had it and its place among that image's functions.
         let mut places = vec![(usize::MAX, 0); mapping.names.len()];
         // By function, once it has been seen to, whether it was mismatched.
@@ -226,25 +245,26 @@ impl<'m> Choice<'m> {
                     let (body, namesakes) = (mapping.body(function), records.of(function.guid));
                     // LLVM takes bit 60 of any hash for the mark of another round of profiling.
                     let mark = function.hash.is_context_sensitive();
-                    let data = match namesakes.iter().find(|it| it.function_hash() == function.hash)
-                    {
-                        Some(record) if record.counters().len() < body.counters => return false,
-                        Some(record) if body.is_one_dead_region && record.counters()[0] > 0 => {
+                    let data = match namesakes.clone().find(|it| it.hash == function.hash) {
+                        Some(record) if record.counters.len() < body.counters => return false,
+                        Some(record) if body.is_one_dead_region && record.counters[0] > 0 => {
                             return false;
                         }
-                        Some(record) => data_of(record),
+                        Some(record) => data_of(&record),
                         None if namesakes
-                            .iter()
-                            .any(|it| it.function_hash().is_context_sensitive() == mark) =>
+                            .clone()
+                            .any(|it| it.hash.is_context_sensitive() == mark) =>
                         {
                             return true;
                         }
                         None => NOT_RUN,
                     };
-                    let key = (self.shown_guid(function), Vec::from_iter(self.files_of(body)));
-                    joined.extend(
-                        (!body.regions.is_empty() && shown.insert(key)).then_some((function, data)),
-                    );
+                    if !body.regions.is_empty() {
+                        let files = shown.hasher().hash_one(Vec::from_iter(self.files_of(body)));
+                        if shown.insert((self.shown_guid(function), files), ()).is_none() {
+                            joined.push(self.count(function, data));
+                        }
+                    }
                     false
                 });
                 flaws.extend(is_mismatched.then_some((Flaw::Stale, function)));
@@ -270,26 +290,34 @@ impl<'m> Choice<'m> {
         rest.and_then(|rest| rest.get(1..)).unwrap_or(name)
     }
 
-    fn join_all_records<'d>(&self, records: &Records<'d>, shares: &'d Shares) -> Joined<'m, 'd> {
-        let mapping = self.mapping;
-        let (mut joined, mut flaws) = (Vec::new(), Vec::new());
-        let place = |function: &Function| {
-            Some((self.home_of(mapping.body(function))?, mapping.body(function).start()?))
+    fn join_all_records(&self, records: &Records<'_>, shares: &Shares) -> Joined<'m> {
+        let (mapping, function) = (self.mapping, |id: u32| &self.mapping.functions[id as usize]);
+        let places =
+            Vec::from_iter(mapping.bodies.iter().map(|body| self.home_of(body).zip(body.start())));
+        let place = |function: &Function| places[function.body as usize];
+        let stands = |&id: &u32| {
+            self.representatives[id as usize] == id
+                && !mapping.body(function(id)).regions.is_empty()
         };
-        let stands = |&(id, function): &(u32, &Function)| {
-            self.representatives[id as usize] == id && !mapping.body(function).regions.is_empty()
-        };
-        let (placeholders, real): (Vec<_>, Vec<_>) = (0..)
-            .zip(&mapping.functions)
-            .filter(stands)
-            .partition(|(_, it)| self.is_placeholder(it));
-        let mut taken: HashSet<_> = real.iter().filter_map(|(_, it)| place(it)).collect();
-        for (id, function) in real {
-            let (data, flaw) = self.join(id, function, records.of(function.guid), shares);
-            joined.extend(data.map(|data| (id, (function, data))));
-            flaws.extend(flaw.map(|flaw| (flaw, function)));
+        let mut ids = Vec::from_iter((0..mapping.functions.len() as u32).filter(stands));
+        if mapping.images.len() > 1 {
+            // The order of the programs must not show.
+            let rank = |it: &Function| (place(it), it.guid, it.hash);
+            ids.sort_unstable_by(|&a, &b| {
+                let (a, b) = (function(a), function(b));
+                rank(a).cmp(&rank(b)).then_with(|| mapping.encoding(a).cmp(mapping.encoding(b)))
+            });
         }
-        for (id, function) in placeholders {
+        let real = ids.iter().map(|&id| function(id)).filter(|it| !self.is_placeholder(it));
+        let mut taken: HashSet<_> = real.filter_map(place).collect();
+        let (mut joined, mut flaws) = (Vec::with_capacity(ids.len()), Vec::new());
+        for (id, function) in ids.into_iter().map(|id| (id, function(id))) {
+            if !self.is_placeholder(function) {
+                let (data, flaw) = self.join(id, function, records, shares);
+                joined.extend(data.map(|data| self.count(function, data)));
+                flaws.extend(flaw.map(|flaw| (flaw, function)));
+                continue;
+            }
             let is_real_here = |(_, it): (u32, &Function)| {
                 !self.is_placeholder(it)
                     && self.home_of(mapping.body(it)) == self.home_of(mapping.body(function))
@@ -300,26 +328,22 @@ impl<'m> Choice<'m> {
                 continue;
             }
             // If it ran in a program that was not given, nothing says which of its lines did.
-            if records.of(function.guid).iter().any(|it| has_run(it) && !self.is_mapped(it)) {
+            if records
+                .of(function.guid)
+                .any(|it| has_run(&it) && !self.is_mapped(function.guid, &it))
+            {
                 flaws.push((Flaw::Unmapped, function));
                 taken.extend(place(function));
             } else {
-                joined.push((id, (function, NOT_RUN)));
+                joined.push(self.count(function, NOT_RUN));
             }
         }
-        match mapping.images.len() {
-            1 => joined.sort_unstable_by_key(|&(id, _)| id),
-            // The order of the programs must not show.
-            _ => joined.sort_by_cached_key(|(_, (it, _))| {
-                (place(it), it.guid, it.hash, mapping.encoding(it))
-            }),
-        }
-        (joined.into_iter().map(|(_, joined)| joined).collect(), flaws)
+        (joined, flaws)
     }
 
-    fn is_mapped(&self, record: &Record<'_>) -> bool {
-        let mut namesakes = self.mapping.with_guid(record.name().guid());
-        namesakes.any(|(_, it)| it.hash == record.function_hash() && !self.is_placeholder(it))
+    fn is_mapped(&self, guid: Guid, record: &RecordData<'_>) -> bool {
+        let mut namesakes = self.mapping.with_guid(guid);
+        namesakes.any(|(_, it)| it.hash == record.hash && !self.is_placeholder(it))
     }
 
     /// No data if the function must leave the report.
@@ -327,11 +351,12 @@ impl<'m> Choice<'m> {
         &self,
         id: u32,
         function: &Function,
-        namesakes: &[Record<'d>],
+        records: &Records<'d>,
         shares: &'d Shares,
     ) -> (Option<Data<'d>>, Option<Flaw>) {
         let (key, needed) = ((function.guid, function.hash), self.mapping.body(function).counters);
-        let own = namesakes.iter().filter(|record| record.function_hash() == function.hash);
+        let namesakes = records.of(function.guid);
+        let own = namesakes.clone().filter(|record| record.hash == function.hash);
         match self.clashes.get(&key) {
             Some(_) if !shares.unknown.contains(&key) && own.clone().next().is_some() => {
                 return match shares.own.get(&id) {
@@ -350,22 +375,20 @@ impl<'m> Choice<'m> {
             _ => {}
         }
         // A function may have counters that no region uses, but no other function fits better.
-        let fitting = own
-            .clone()
-            .filter(|it| it.counters().len() >= needed)
-            .min_by_key(|it| it.counters().len());
-        let is_rivals = |record: &Record<'_>| {
+        let fitting =
+            own.clone().filter(|it| it.counters.len() >= needed).min_by_key(|it| it.counters.len());
+        let is_rivals = |record: &RecordData<'_>| {
             let is_exact =
-                |&rival: &u32| rival != id && self.needed_by(rival) == record.counters().len();
-            record.counters().len() != needed
+                |&rival: &u32| rival != id && self.needed_by(rival) == record.counters.len();
+            record.counters.len() != needed
                 && self.clashes.get(&key).is_some_and(|it| it.iter().any(is_exact))
         };
         let Some(record) = fitting.filter(|record| !is_rivals(record)) else {
-            let is_stale = own.clone().any(|it| !is_rivals(it))
-                || namesakes.iter().any(|it| !self.is_mapped(it));
+            let is_stale = own.clone().any(|it| !is_rivals(&it))
+                || namesakes.clone().any(|it| !self.is_mapped(key.0, &it));
             return (Some(NOT_RUN), is_stale.then_some(Flaw::Stale));
         };
-        let (mut counters, bitmap) = data_of(record);
+        let (mut counters, bitmap) = data_of(&record);
         let twin = shares.unmapped.get(&key);
         for (at, count) in
             twin.iter().flat_map(|twin| &twin.counters).enumerate().take(counters.len())
@@ -373,8 +396,9 @@ impl<'m> Choice<'m> {
             counters.to_mut()[at] = counters[at].saturating_sub(*count);
         }
         let has_unmapped = twin.is_some()
-            || (namesakes.len() > 1
-                && namesakes.iter().any(|it| has_run(it) && !self.is_mapped(it)));
+            || (namesakes
+                .clone()
+                .any(|it| it.hash != key.1 && has_run(&it) && !self.is_mapped(key.0, &it)));
         (Some((counters, bitmap)), has_unmapped.then_some(Flaw::Unmapped))
     }
 

@@ -29,6 +29,7 @@ use super::union::Union;
 pub struct FileCoverage<'c> {
     coverage: &'c Coverage<'c>,
     pub(crate) file: u32,
+    /// Only in the files that a library user gets, since no report needs them.
     spans: Vec<CountedSpan>,
     pub(crate) segments: Vec<CoverageSegment>,
     /// Empty under llvm-cov's figures, which list others.
@@ -39,10 +40,16 @@ pub struct FileCoverage<'c> {
 impl Coverage<'_> {
     /// The source files that have code, by path. Each is worked out when it is asked for.
     pub fn files(&self) -> impl Iterator<Item = FileCoverage<'_>> {
-        self.paths().filter(|&(file, _)| self.has_code_in(file)).map(|(file, _)| self.file(file))
+        self.paths()
+            .filter(|&(file, _)| self.has_code_in(file))
+            .map(|(file, _)| self.file_with(file, true))
     }
 
     pub(crate) fn file(&self, file: u32) -> FileCoverage<'_> {
+        self.file_with(file, false)
+    }
+
+    fn file_with(&self, file: u32, has_regions: bool) -> FileCoverage<'_> {
         let mut made = FileCoverage {
             coverage: self,
             file,
@@ -78,8 +85,13 @@ impl Coverage<'_> {
             }
         }
         made.spans.extend(sums.into_values());
-        combine(&mut made.spans);
-        made.segments = self.facts[file as usize].mask(flatten(made.spans.clone()), true);
+        let spans = std::mem::take(&mut made.spans);
+        if has_regions {
+            made.spans = spans.clone();
+            combine(&mut made.spans);
+        }
+        made.segments = self.facts[file as usize].mask(flatten(spans), true);
+        made.segments.shrink_to_fit();
         if !takes_best {
             made.totals.lines = tally_lines(&made.segments);
             branches.sort_by_key(|(column, branch)| (branch.line, *column));

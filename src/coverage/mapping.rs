@@ -1,12 +1,13 @@
 //! The functions of many programs, each decoded once.
 //!
 //! Programs that link one library repeat its records. So a program is *scanned* against what is
-//! known, on any thread, and only what is new in it is decoded and then *committed*.
+//! known, on any thread, and only what is new in it is decoded and then *committed*. Names go to a
+//! pool, which a merge can share, and the functions get theirs at the end.
 
 use std::fmt;
 use std::hash::BuildHasher;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::body::{self, Body};
 use super::records::{Contents, FunctionRecord, SourceName};
@@ -16,7 +17,7 @@ use crate::base::limits::{Allowance, Limits, index32};
 use crate::base::parallel;
 use crate::instr::model::FunctionHash;
 use crate::names::codec::{self, Chunk};
-use crate::names::{Guid, Name, NameBlock, NameId, NameTable};
+use crate::names::{Guid, Name, NameId, NamePool, NameTable};
 use crate::program::{Image, Part, Program};
 
 const NONE: u32 = u32::MAX;
@@ -42,7 +43,7 @@ pub struct Mapping {
     programs: usize,
 
     hasher: DefaultHashBuilder,
-    chunks: HashSet<u64>,
+
     sources_by_digest: HashMap<u64, u32>,
     /// By the digest of its encoding.
     bodies_by_digest: HashMap<u64, u32>,
@@ -83,10 +84,7 @@ pub(super) struct MappedImage {
 pub(crate) struct Scan {
     images: Vec<MappedImage>,
     new: NewFunctions,
-    blocks: Vec<NameBlock>,
-    /// Names from debug information.
-    more_names: Vec<NameTable>,
-    chunks: Vec<u64>,
+
     /// Whether its raw profiles may lack records that it has.
     pub(crate) may_be_correlated: bool,
 }
@@ -95,7 +93,7 @@ pub(crate) struct Scan {
 struct NewFunctions {
     sources: HashMap<u64, SourceName>,
     /// By the digest of their encodings.
-    bodies: HashMap<u64, (Box<[u8]>, Body)>,
+    bodies: HashMap<u64, (Box<[u8]>, Box<Body>)>,
     functions: Vec<NewFunction>,
 }
 
@@ -104,7 +102,7 @@ struct NewFunction {
     hash: FunctionHash,
     body: u64,
     /// Its image in the scan, and its place among that image's functions.
-    place: (usize, usize),
+    place: (u32, u32),
 }
 
 impl Mapping {
@@ -114,8 +112,38 @@ impl Mapping {
     /// # Errors
     /// If the file or its mapping is damaged, or has an unknown version. Nothing is then added.
     pub fn add_object(&mut self, file: &[u8]) -> Result<(), Error> {
-        let scan = self.scan(&Program::parse(file.into())?, None, &Limits::default())?;
-        self.commit(scan)
+        let program = Program::parse(file.into())?;
+        self.add_scanned(|mapping, names| mapping.scan(&program, None, names, &Limits::default()))
+    }
+
+    fn add_scanned(
+        &mut self,
+        scan: impl FnOnce(&Mapping, &NamePool) -> Result<Scan>,
+    ) -> Result<()> {
+        let names = NamePool::holding(std::mem::take(&mut self.names));
+        let outcome = scan(self, &names).and_then(|scan| self.commit(scan));
+        outcome.and(self.set_names(names.into_table()))
+    }
+
+    /// Names the functions that were committed since the last call. `names` must start with the
+    /// names that the mapping had then.
+    pub(crate) fn set_names(&mut self, names: NameTable) -> Result<()> {
+        self.names = names;
+        for function in self.functions.iter_mut().rev().take_while(|it| it.name == NameId::PENDING)
+        {
+            // A linker can drop a name. Counts go by GUID, which then has to do for the name as well.
+            function.name = match self.names.first_with(function.guid) {
+                Some(name) => name,
+                None => {
+                    self.names.intern_hashed(function.guid.to_string().as_bytes(), function.guid)?
+                }
+            };
+        }
+        Ok(())
+    }
+
+    pub(crate) fn names(&self) -> &NameTable {
+        &self.names
     }
 
     /// Each function once, however many programs have it. One that a program does not use has the
@@ -159,6 +187,7 @@ impl Mapping {
         &self,
         program: &Program<'_>,
         architecture: Option<&str>,
+        names: &NamePool,
         limits: &Limits,
     ) -> Result<Scan> {
         let (mut scan, allowance) = (Scan::default(), &mut limits.allowance());
@@ -173,7 +202,7 @@ impl Mapping {
         for image in
             program.images().iter().filter(is_wanted).filter(|it| it.has(Part::CoverageMap))
         {
-            self.scan_image(image, &mut scan, limits, allowance)
+            self.scan_image(image, &mut scan, names, limits, allowance)
                 .map_err(|error| image.blame(error))?;
         }
         Ok(scan)
@@ -183,6 +212,7 @@ impl Mapping {
         &self,
         image: &Image<'_>,
         scan: &mut Scan,
+        names: &NamePool,
         limits: &Limits,
         allowance: &mut Allowance,
     ) -> Result<()> {
@@ -204,17 +234,16 @@ impl Mapping {
         });
         add_chunks(Part::CorrelatedNames, &mut chunks)?;
 
-        let (first_block, first_function) = (scan.blocks.len(), scan.new.functions.len());
-        self.scan_sections(&Contents::of(image)?, chunks, scan, allowance)?;
-        let guids = scan.new.functions[first_function..].iter().map(|function| function.guid);
-        let mut unnamed: HashSet<Guid> =
-            guids.filter(|&guid| self.names.first_with(guid).is_none()).collect();
-        for (guid, _) in scan.blocks[first_block..].iter().flat_map(NameBlock::iter) {
-            unnamed.remove(&guid);
-        }
-        scan.may_be_correlated |= image.has(Part::CorrelatedRecords) || !unnamed.is_empty();
-        if !unnamed.is_empty() {
-            scan.more_names.push(image.described_names(limits)?);
+        let first = scan.new.functions.len();
+        self.scan_sections(&Contents::of(image)?, chunks, scan, names, allowance)?;
+        let mut new = scan.new.functions[first..].iter();
+        let lacks_names =
+            names.with_table(|table| new.any(|it| table.first_with(it.guid).is_none()));
+        scan.may_be_correlated |= image.has(Part::CorrelatedRecords) || lacks_names;
+        if lacks_names {
+            for name in image.described_names(limits)?.iter() {
+                names.intern(name.bytes())?;
+            }
         }
         Ok(())
     }
@@ -235,38 +264,34 @@ impl Mapping {
             chunks: digests,
             functions: Vec::new(),
         });
-        self.scan_sections(&contents, chunks, &mut scan, allowance)?;
-        self.commit(scan)
+        self.add_scanned(|mapping, names| {
+            mapping.scan_sections(&contents, chunks, &mut scan, names, allowance).map(|()| scan)
+        })
     }
 
     /// For the scan's last image.
     fn scan_sections(
         &self,
         contents: &Contents<'_>,
-        mut chunks: Vec<Chunk<'_>>,
+        chunks: Vec<Chunk<'_>>,
         scan: &mut Scan,
+        names: &NamePool,
         allowance: &mut Allowance,
     ) -> Result<()> {
-        chunks.retain(|chunk| {
-            let digest = self.hasher.hash_one(chunk.packed);
-            scan.chunks.push(digest);
-            !self.chunks.contains(&digest)
-        });
         let (image, new) = (scan.images.len() - 1, &mut scan.new);
-        let (blocks, functions) = parallel::join(
-            || parallel::map(chunks, |chunk| chunk.decode()),
-            || self.scan_records(contents, image, new, allowance),
-        );
-        for block in blocks {
-            scan.blocks.push(block?);
-        }
-        let name_of = |guid| {
-            let new = scan.blocks.iter().flat_map(NameBlock::iter).find(|it| it.0 == guid);
-            new.map(|it| it.1).or(self.names.lookup(guid).next().map(|name| name.bytes()))
+        let intern = |chunks: &[Chunk<'_>]| {
+            names.intern_chunks(chunks.to_vec()).into_iter().try_for_each(|it| it.map(drop))
         };
+        let (interned, functions) = parallel::join(
+            || parallel::map(chunks.chunks(8).collect(), intern),
+            || self.scan_records(contents, image as u32, new, allowance),
+        );
+        interned.into_iter().collect::<Result<()>>()?;
+        let name_of =
+            |guid| names.with_table(|table| Some(quoted(table.lookup(guid).next()?.bytes())));
         scan.images[image].functions =
             functions.map_err(|(guid, error)| match guid.and_then(name_of) {
-                Some(name) => error.within(&format!("function {}", quoted(name))),
+                Some(name) => error.within(&format!("function {name}")),
                 None => error,
             })?;
         Ok(())
@@ -277,7 +302,7 @@ impl Mapping {
     fn scan_records(
         &self,
         contents: &Contents<'_>,
-        image: usize,
+        image: u32,
         new: &mut NewFunctions,
         allowance: &mut Allowance,
     ) -> Result<Vec<u32>, (Option<Guid>, Error)> {
@@ -299,7 +324,7 @@ impl Mapping {
             let id = self.scan_record(
                 record,
                 &tables[record.table],
-                (image, ids.len()),
+                (image, ids.len() as u32),
                 new,
                 &mut encoding,
             );
@@ -315,7 +340,7 @@ impl Mapping {
         &self,
         record: &FunctionRecord<'_>,
         table: &[u64],
-        place: (usize, usize),
+        place: (u32, u32),
         new: &mut NewFunctions,
         encoding: &mut Vec<u8>,
     ) -> Result<u32> {
@@ -338,8 +363,10 @@ impl Mapping {
         }
         let body = self.hasher.hash_one(&encoding[..]);
         if !self.bodies_by_digest.contains_key(&body) && !new.bodies.contains_key(&body) {
-            new.bodies
-                .insert(body, (encoding[..].into(), Body::decode(views, record.mapping, rest)?));
+            new.bodies.insert(
+                body,
+                (encoding[..].into(), Body::decode(views, record.mapping, rest)?.into()),
+            );
         }
         new.functions.push(NewFunction { guid, hash, body, place });
         Ok(NONE)
@@ -347,13 +374,11 @@ impl Mapping {
 
     /// Other scans may have been committed since this one was made.
     pub(crate) fn commit(&mut self, scan: Scan) -> Result<()> {
-        let Scan { mut images, mut new, blocks, more_names, chunks, .. } = scan;
+        let Scan { mut images, mut new, .. } = scan;
         index32(self.functions.len() + new.functions.len(), "functions")?;
-        blocks.into_iter().try_for_each(|block| self.names.intern_block(block).map(drop))?;
-        for name in more_names.iter().flat_map(NameTable::iter) {
-            self.names.intern_hashed(name.bytes(), name.guid())?;
-        }
-        self.chunks.extend(chunks);
+        self.functions.reserve(new.functions.len());
+        self.functions_by_guid.reserve(new.functions.len());
+        self.bodies.reserve(new.bodies.len());
         for (digest, name) in new.sources {
             self.sources_by_digest.entry(digest).or_insert_with(|| {
                 self.sources.push(SourceFile { path: name.path(None), name });
@@ -366,14 +391,14 @@ impl Mapping {
                 for (view, &digest) in body.views.iter_mut().zip(encoding.as_chunks().0) {
                     view.source = self.sources_by_digest[&u64::from_le_bytes(digest)];
                 }
-                self.bodies.push(body);
+                self.bodies.push(*body);
                 self.encodings.push(encoding);
                 self.bodies.len() as u32 - 1
             });
             let known = self.with_guid(guid).find(|(_, it)| (it.hash, it.body) == (hash, body));
-            images[place.0].functions[place.1] = match known {
+            images[place.0 as usize].functions[place.1 as usize] = match known {
                 Some((id, _)) => id,
-                None => self.push(guid, hash, body, (self.images.len() + place.0) as u32)?,
+                None => self.push(guid, hash, body, self.images.len() as u32 + place.0),
             };
         }
         let program = self.programs;
@@ -382,16 +407,11 @@ impl Mapping {
         Ok(())
     }
 
-    fn push(&mut self, guid: Guid, hash: FunctionHash, body: u32, image: u32) -> Result<u32> {
-        // A linker can drop a name. Counts go by GUID, which then has to do for the name as well.
-        let name = match self.names.first_with(guid) {
-            Some(name) => name,
-            None => self.names.intern_hashed(guid.to_string().as_bytes(), guid)?,
-        };
+    fn push(&mut self, guid: Guid, hash: FunctionHash, body: u32, image: u32) -> u32 {
         let id = self.functions.len() as u32;
         let namesake = self.functions_by_guid.insert(guid, id).unwrap_or(NONE);
-        self.functions.push(Function { guid, hash, name, body, image, namesake });
-        Ok(id)
+        self.functions.push(Function { guid, hash, name: NameId::PENDING, body, image, namesake });
+        id
     }
 }
 

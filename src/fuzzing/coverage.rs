@@ -18,7 +18,8 @@ pub fn coverage(bytes: &[u8]) {
     let profile = profile_for(&mapping);
     for figures in [Figures::Right, Figures::Llvm] {
         let choice = Choice::new(&mapping, &Settings { figures, ..Settings::default() });
-        let coverage = choice.evaluate(&profile, &Shares::default()).unwrap();
+        let coverage =
+            choice.evaluate(&profile.contents, &profile.names, &Shares::default()).unwrap();
         let files = Vec::from_iter(coverage.files());
         // A region of a few bytes can span millions of lines, which would only slow the search.
         let last_lines = files.iter().filter_map(|file| file.segments.last());

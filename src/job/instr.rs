@@ -82,6 +82,7 @@ impl<'a> Job<'a> {
         let InstrSettings { traces, correlation, is_salvaging, .. } = settings;
         let (limits, correlator) = (host.limits.clone(), correlation.correlator.clone());
         let mut merger = Merger::with_settings(Settings {
+            names: None,
             limits,
             traces: *traces,
             correlator,

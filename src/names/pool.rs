@@ -64,6 +64,10 @@ impl NamePool {
         NamePool { table: RwLock::default(), cache: Some(RwLock::default()) }
     }
 
+    pub(crate) fn holding(table: NameTable) -> NamePool {
+        NamePool { table: RwLock::new(table), cache: None }
+    }
+
     pub(crate) fn with_table<T>(&self, read: impl FnOnce(&NameTable) -> T) -> T {
         read(&self.table.read().unpoisoned())
     }

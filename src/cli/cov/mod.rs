@@ -9,7 +9,7 @@ use self::export::ExportArgs;
 use self::flags::CommonArgs;
 use self::report::ReportArgs;
 use self::show::ShowArgs;
-use crate::host::{Host, Result, Status, threads};
+use crate::host::{Host, Result, Status, os, threads};
 use crate::job::coverage::Build;
 
 /// Report source-based coverage, with the command lines of llvm-cov
@@ -49,8 +49,9 @@ impl Args {
             Command::Export(args) => args.check()?,
             Command::Show(args) => args.check()?,
         }
+        os::avoid_huge_pages();
         let build = Build::load(host, &settings)?;
-        let mut selection = build.evaluate(host)?;
+        let mut selection = build.evaluate()?;
         let status = match &self.command {
             Command::Report(args) => args.write(&selection, &output),
             Command::Export(args) => args.write(&selection, &output),

@@ -70,6 +70,8 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) traces: TraceLimits,
     pub(crate) correlator: Option<Arc<dyn Correlator>>,
+    /// Names that the inputs are likely to have. The result's table starts with them.
+    pub(crate) names: Option<NamePool>,
     /// There will be only one input, so nothing is worth caching.
     pub(crate) is_single_input: bool,
     /// Inputs are added even where that loses or distorts some of their data.
@@ -107,8 +109,12 @@ impl Merger {
     }
 
     pub(crate) fn with_settings(settings: Settings) -> Merger {
-        let Settings { limits, traces, correlator, is_single_input, is_lossy } = settings;
-        let pool = if is_single_input { NamePool::default() } else { NamePool::caching_chunks() };
+        let Settings { limits, traces, correlator, names, is_single_input, is_lossy } = settings;
+        let pool = names.unwrap_or_else(if is_single_input {
+            NamePool::default
+        } else {
+            NamePool::caching_chunks
+        });
         let shared = Shared {
             pool,
             shapes: Shapes::default(),

@@ -18,10 +18,12 @@ use crate::base::bytes::hex;
 use crate::base::error::{Error, quoted};
 use crate::base::parallel;
 use crate::coverage::{
-    self, Choice, Coverage, Figure, FileCoverage, Flaw, Mapping, Tally, Totals, paths,
+    self, Choice, Coverage, Figure, FileCoverage, Flaw, Mapping, Shares, Tally, Totals, paths,
 };
 use crate::host::{Host, InFile, Input, Result, Status, in_store, message, progress};
 use crate::instr::format;
+use crate::instr::model::{Contents, Profile};
+use crate::names::NamePool;
 use crate::names::symbol::title;
 use crate::program::{Program, is_program};
 
@@ -49,7 +51,7 @@ pub(crate) struct CoverageSettings {
     pub(crate) is_lossy: bool,
 }
 
-/// The mappings of all programs.
+/// The mappings of all programs, and the counts of their runs.
 pub(crate) struct Build<'s> {
     settings: &'s CoverageSettings,
     mapping: Mapping,
@@ -59,6 +61,8 @@ pub(crate) struct Build<'s> {
     /// Less the programs among them.
     sources: Vec<&'s Path>,
     may_be_correlated: bool,
+    /// The sum of the profiles, whose names the mapping has.
+    sum: (Contents, Shares),
 }
 
 /// What a report is made from.
@@ -96,11 +100,17 @@ impl<'s> Build<'s> {
             profiles,
             sources,
             may_be_correlated: false,
+            sum: Default::default(),
         };
-        build.add_programs(host, settings.programs.iter().map(PathBuf::as_path).chain(more))?;
+        let names = NamePool::caching_chunks();
+        build.add_programs(
+            host,
+            &names,
+            settings.programs.iter().map(PathBuf::as_path).chain(more),
+        )?;
         if !settings.stores.is_empty() || settings.needs_all_programs {
             let found = build.missing_programs(host)?;
-            build.add_programs(host, found.iter().map(PathBuf::as_path))?;
+            build.add_programs(host, &names, found.iter().map(PathBuf::as_path))?;
         }
         if build.mapping.is_empty() {
             let error = Error::invalid_input("no coverage data found").help(
@@ -111,12 +121,16 @@ impl<'s> Build<'s> {
                 _ => Err(error.into()),
             };
         }
+        let (Profile { names, contents, .. }, shares) = profiles::merge(host, &build, names)?;
+        build.mapping.set_names(names)?;
+        build.sum = (contents, shares);
         Ok(build)
     }
 
     fn add_programs<'p>(
         &mut self,
         host: &Host,
+        names: &NamePool,
         paths: impl Iterator<Item = &'p Path>,
     ) -> Result<()> {
         let (mut inputs, architectures) = (Vec::new(), &self.settings.architectures);
@@ -135,7 +149,7 @@ impl<'s> Build<'s> {
             let scans = parallel::map(round.iter().collect(), |(input, architecture)| {
                 let file = input.program_file()?;
                 let scan = Program::parse(file.contents())
-                    .and_then(|it| self.mapping.scan(&it, *architecture, &host.limits));
+                    .and_then(|it| self.mapping.scan(&it, *architecture, names, &host.limits));
                 progress::step();
                 scan.in_file(&input.path)
             });
@@ -176,12 +190,11 @@ impl<'s> Build<'s> {
         Ok(found)
     }
 
-    pub(crate) fn evaluate(&self, host: &Host) -> Result<Selection<'_>> {
+    pub(crate) fn evaluate(&self) -> Result<Selection<'_>> {
         let choice = Choice::new(&self.mapping, &self.settings.rules);
-        let (profile, shares) = profiles::merge(host, self, &choice)?;
+
         progress::stage("evaluating", None);
-        let mut coverage = choice.evaluate(&profile, &shares)?;
-        drop((profile, shares));
+        let mut coverage = choice.evaluate(&self.sum.0, self.mapping.names(), &self.sum.1)?;
         let sources = Sources::locate(&coverage, self.settings);
         let mut files = sources.select(&coverage, &self.sources, self.settings)?;
         self.warn_of_flaws(&coverage, &files);

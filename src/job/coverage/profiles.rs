@@ -15,6 +15,7 @@ use crate::instr::format::raw::{Correlated, Correlator, Segment};
 use crate::instr::merge::{Merger, Settings, Source, Stamp};
 use crate::instr::model::Profile;
 use crate::job::failures::{Attendance, FailureMode};
+use crate::names::NamePool;
 
 /// Reads the programs again for their records, but only once a profile turns out to lack some.
 struct OnDemand {
@@ -63,11 +64,7 @@ impl Source for Inspected<'_> {
     }
 }
 
-pub(super) fn merge(
-    host: &Host,
-    build: &Build<'_>,
-    choice: &Choice<'_>,
-) -> Result<(Profile, Shares)> {
+pub(super) fn merge(host: &Host, build: &Build<'_>, names: NamePool) -> Result<(Profile, Shares)> {
     let (settings, inputs) = (build.settings, &build.profiles);
     let (is_lossy, own_host) = (settings.is_lossy, host.clone());
     let paths = Vec::from_iter(build.programs.iter().map(|input| input.path.clone()));
@@ -76,7 +73,8 @@ pub(super) fn merge(
         loaded: OnceLock::new(),
         may_be_correlated: build.may_be_correlated,
     });
-    let (attribution, authors) = (Attribution::new(choice), Mutex::new(BTreeMap::new()));
+    let choice = Choice::new(&build.mapping, &settings.rules);
+    let (attribution, authors) = (Attribution::new(&choice), Mutex::new(BTreeMap::new()));
     // The merge reports whatever fails here.
     let inspect = |number: usize, bytes: &[u8]| match Form::of(bytes) {
         _ if settings.rules.figures.takes_first_record() => {}
@@ -94,7 +92,7 @@ pub(super) fn merge(
     let mut merger = Merger::with_settings(Settings {
         limits: host.limits.clone(),
         correlator: Some(correlator.clone()),
-        is_single_input: inputs.len() == 1,
+        names: Some(names),
         is_lossy,
         ..Settings::default()
     });

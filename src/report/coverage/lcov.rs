@@ -18,23 +18,37 @@ pub(crate) fn write(
     options: &Options<'_>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    stream(files, |file| record(file, options), |record| out.write_all(&record))
+    let mut line = Vec::new();
+    let mut files_left = files.iter();
+    // The functions' names are most of a report, so they go straight out.
+    stream(
+        files,
+        |file| figures(file, options),
+        |figures| {
+            let file = files_left.next().expect("each file has its figures");
+            line.clear();
+            last_field(line.text("SF:"), file.path());
+            out.write_all(&line)?;
+            let listed = file.functions().filter(|_| options.has_details && options.has_functions);
+            let functions = Vec::from_iter(
+                listed.map(|it| (it.line().into(), it.count(), options.naming.of(it.name()))),
+            );
+            let starts = functions.iter().map(|(start, _, name)| ("FN:", start, name));
+            for (tag, &number, name) in
+                starts.chain(functions.iter().map(|(_, count, name)| ("FNDA:", count, name)))
+            {
+                line.clear();
+                last_field(line.text(tag).number(number).text(","), name);
+                out.write_all(&line)?;
+            }
+            out.write_all(&figures)
+        },
+    )
 }
 
-fn record(file: &FileCoverage<'_>, options: &Options<'_>) -> Vec<u8> {
+/// What follows a file's functions.
+fn figures(file: &FileCoverage<'_>, options: &Options<'_>) -> Vec<u8> {
     let (mut out, totals) = (Vec::new(), file.totals());
-    last_field(out.text("SF:"), file.path());
-    if options.has_details && options.has_functions {
-        let functions =
-            Vec::from_iter(file.functions().map(|it| (it, options.naming.of(it.name()))));
-        out.reserve(functions.iter().map(|(_, name)| 2 * name.len() + 24).sum());
-        for (function, name) in &functions {
-            last_field(out.text("FN:").number(function.line()).text(","), name);
-        }
-        for (function, name) in &functions {
-            last_field(out.text("FNDA:").number(function.count()).text(","), name);
-        }
-    }
     found_and_hit(&mut out, "FN", totals.functions);
     for (line, count) in options.has_details.then(|| file.lines()).into_iter().flatten() {
         out.text("DA:").number(line).text(",").number(count).text("\n");
