@@ -271,6 +271,8 @@ impl<'c> Attribution<'c> {
             let owner = match first {
                 None => only(linked).or(only(unlinked)),
                 Some(offset) if offset == record.counters.offset => None,
+                // rustc copies an inline function, with its counters, to each unit that calls it.
+                Some(_) if self.choice.is_rust(record.guid) => only(linked).or(only(unlinked)),
                 Some(_) => {
                     let others =
                         Vec::from_iter(unlinked.iter().copied().filter(|id| !linked.contains(id)));

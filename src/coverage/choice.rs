@@ -113,6 +113,12 @@ impl<'m> Choice<'m> {
         u64::from(function.hash) == 0 && self.mapping.body(function).counters == 0
     }
 
+    pub(super) fn is_rust(&self, guid: Guid) -> bool {
+        let mut homes =
+            self.mapping.with_guid(guid).filter_map(|(_, it)| self.home_of(self.mapping.body(it)));
+        homes.any(|file| self.paths[file as usize].ends_with(b".rs"))
+    }
+
     fn find_clashes(&mut self) {
         let mapping = self.mapping;
         for (id, function) in (0..).zip(&mapping.functions) {

@@ -319,8 +319,9 @@ impl Mapping {
                 table.sources(allowance).map_err(|error| (None, error))?.into_iter().map(note),
             ));
         }
-        let (mut ids, mut encoding) = (Vec::with_capacity(contents.records.len()), Vec::new());
-        for record in &contents.records {
+        let (mut ids, mut encoding) = (Vec::new(), Vec::new());
+        for record in contents.records() {
+            let record = &record.map_err(|error| (None, error))?;
             let id = self.scan_record(
                 record,
                 &tables[record.table],
@@ -332,6 +333,7 @@ impl Mapping {
                 id.map_err(|error| (Some(record.guid), error.help("build the program again")))?,
             );
         }
+        ids.shrink_to_fit();
         Ok(ids)
     }
 

@@ -21,7 +21,9 @@ impl Program<'_> {
     pub(crate) fn coverage_functions(&self) -> Result<Vec<CoverageFunction>> {
         let mut chosen: Vec<CoverageFunction> = Vec::new();
         let mut positions = HashMap::new();
-        for record in self.gather(|image| Ok(Contents::of(image)?.records))? {
+        for record in
+            self.gather(|image| Contents::of(image)?.records().collect::<Result<Vec<_>>>())?
+        {
             let is_placeholder = u64::from(record.hash) == 0 && is_one_dead_region(record.mapping);
             let function =
                 CoverageFunction { guid: record.guid, hash: record.hash, is_placeholder };

@@ -57,6 +57,7 @@ pub(super) struct SourceName {
     pub(super) name: Vec<u8>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct FunctionRecord<'a> {
     pub(super) guid: Guid,
     pub(super) hash: FunctionHash,
@@ -68,7 +69,12 @@ pub(super) struct FunctionRecord<'a> {
 #[derive(Default)]
 pub(super) struct Contents<'a> {
     pub(super) tables: Vec<FileTable<'a>>,
-    pub(super) records: Vec<FunctionRecord<'a>>,
+    /// The records that lie among the tables.
+    inline: Vec<FunctionRecord<'a>>,
+    /// The sections that have the others.
+    sections: Vec<Cursor<'a>>,
+    /// The position of each table, by the digest that records refer to it by.
+    positions: HashMap<u64, usize>,
 }
 
 impl<'a> Contents<'a> {
@@ -90,25 +96,33 @@ impl<'a> Contents<'a> {
             }
         }
         let digests = contents.tables.iter().map(|table| u64::from(Guid::of(table.blob.rest())));
-        let tables: HashMap<u64, usize> = digests.zip(0..).collect();
-        for mut section in functions {
-            let start = section.offset();
-            while next_record(&mut section) {
-                let offset = section.offset();
-                let (guid, size) = (section.u64(RECORD)?.into(), section.u32(RECORD)?);
-                let (hash, digest) = (section.u64(RECORD)?.into(), section.u64(RECORD)?);
-                let &table = tables.get(&digest).ok_or_else(|| {
-                    Error::malformed(
-                        "a coverage function record refers to a file table that is not there",
-                    )
-                    .at(offset)
-                })?;
-                let mapping = section.section(size.into(), RECORD)?;
-                contents.records.push(FunctionRecord { guid, hash, table, mapping });
-                align(&mut section, start)?;
-            }
-        }
+        contents.positions = digests.zip(0..).collect();
+        contents.sections = functions.collect();
         Ok(contents)
+    }
+
+    /// Nothing that follows an error is of use.
+    pub(super) fn records(&self) -> impl Iterator<Item = Result<FunctionRecord<'a>>> {
+        let in_section = move |&(mut section): &Cursor<'a>| {
+            let start = section.offset();
+            std::iter::from_fn(move || {
+                next_record(&mut section).then(|| self.read_record(&mut section, start))
+            })
+        };
+        self.inline.iter().copied().map(Ok).chain(self.sections.iter().flat_map(in_section))
+    }
+
+    #[inline]
+    fn read_record(&self, section: &mut Cursor<'a>, start: usize) -> Result<FunctionRecord<'a>> {
+        let offset = section.offset();
+        let (guid, size) = (section.u64(RECORD)?.into(), section.u32(RECORD)?);
+        let (hash, digest) = (section.u64(RECORD)?.into(), section.u64(RECORD)?);
+        let &table = self.positions.get(&digest).ok_or_else(|| {
+            Error::malformed("a coverage function record refers to a file table that is not there")
+                .at(offset)
+        })?;
+        let mapping = section.section(size.into(), RECORD)?;
+        align(section, start).map(|()| FunctionRecord { guid, hash, table, mapping })
     }
 
     /// Before LLVM 11, the records lie before the table, and their mappings after it.
@@ -123,7 +137,7 @@ impl<'a> Contents<'a> {
             let (guid, size) = (records.u64(RECORD)?.into(), records.u32(RECORD)?);
             let (hash, table) = (records.u64(RECORD)?.into(), self.tables.len());
             let mapping = mappings.section(size.into(), RECORD)?;
-            self.records.push(FunctionRecord { guid, hash, table, mapping });
+            self.inline.push(FunctionRecord { guid, hash, table, mapping });
         }
         self.tables.push(FileTable { version, blob });
         Ok(())
@@ -186,7 +200,8 @@ fn records_within_the_map_are_read() {
     }
     let parse = |size| Contents::parse([Cursor::new(&map[..size])].into_iter(), [].into_iter());
     let contents = parse(map.len()).unwrap();
-    let found = contents.records.iter().map(|it| (it.guid.into(), it.hash.into(), it.table));
+    let found =
+        contents.records().map(Result::unwrap).map(|it| (it.guid.into(), it.hash.into(), it.table));
     assert_eq!(Vec::<(u64, u64, usize)>::from_iter(found), [(7, 24, 0), (8, 0, 1)]);
     let sources = contents.tables[1].sources(&mut crate::Limits::default().allowance()).unwrap();
     assert_eq!(sources, [SourceName { directory: None, name: b"a".into() }]);

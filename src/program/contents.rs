@@ -5,7 +5,8 @@ use std::io::{Read, Seek};
 use std::ops::Range;
 
 use hashbrown::HashSet;
-use object::{ReadCache, ReadRef};
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{Endianness, ReadCache, ReadRef, U32, elf, pod};
 
 pub(crate) trait ReadSeek: Read + Seek {}
 
@@ -19,6 +20,8 @@ pub(crate) struct ProgramFile {
     /// How many more bytes may be kept. Sections that overlap could otherwise make a small file
     /// take quadratic memory.
     budget: Cell<u64>,
+    /// An offset, and the section headers to give instead of those that lie there.
+    headers: Option<(u64, Vec<u8>)>,
 }
 
 impl ProgramFile {
@@ -29,7 +32,24 @@ impl ProgramFile {
             size,
             ranges: RefCell::default(),
             budget,
+            headers: None,
         }
+    }
+
+    /// Hides a linked ELF file's symbol table. The object crate would read it and all its names at
+    /// once, which is more than the profile sections hold.
+    pub(crate) fn without_symbols(mut self) -> ProgramFile {
+        let patched = || {
+            let header = elf::FileHeader64::<Endianness>::parse(self.contents()).ok()?;
+            let order = header.endian().ok().filter(|&it| header.e_type(it) != elf::ET_REL)?;
+            let mut sections = header.section_headers(order, self.contents()).ok()?.to_vec();
+            for section in sections.iter_mut().filter(|it| it.sh_type(order) == elf::SHT_SYMTAB) {
+                section.sh_type = U32::new(order, elf::SHT_NULL);
+            }
+            Some((header.e_shoff(order), pod::bytes_of_slice(&sections).to_vec()))
+        };
+        self.headers = patched();
+        self
     }
 
     pub(crate) fn contents(&self) -> Contents<'_> {
@@ -37,6 +57,11 @@ impl ProgramFile {
     }
 
     fn read(&self, offset: u64, size: u64) -> Option<&[u8]> {
+        if let Some((_, headers)) =
+            self.headers.as_ref().filter(|it| (it.0, it.1.len() as u64) == (offset, size))
+        {
+            return Some(headers);
+        }
         if self.ranges.borrow_mut().insert((offset, size)) {
             self.budget.set(self.budget.get().saturating_sub(size));
         }

@@ -147,7 +147,7 @@ impl<'s> Build<'s> {
         let (first, rest) = inputs.split_at(inputs.len().min(1));
         for round in [first].into_iter().chain(rest.chunks(2 * parallel::threads())) {
             let scans = parallel::map(round.iter().collect(), |(input, architecture)| {
-                let file = input.program_file()?;
+                let file = input.program_file()?.without_symbols();
                 let scan = Program::parse(file.contents())
                     .and_then(|it| self.mapping.scan(&it, *architecture, names, &host.limits));
                 progress::step();
