@@ -28,3 +28,8 @@ pub(crate) fn start_pool(threads: usize) {
         parallel::do_without_pool();
     }
 }
+
+/// Gives back the gaps that a stage's buffers have left. The next stage would fill few of them.
+pub(crate) fn release_free_memory() {
+    mimalloc::collect(true);
+}

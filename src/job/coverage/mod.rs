@@ -20,7 +20,7 @@ use crate::base::parallel;
 use crate::coverage::{
     self, Choice, Coverage, Figure, FileCoverage, Flaw, Mapping, Shares, Tally, Totals, paths,
 };
-use crate::host::{Host, InFile, Input, Result, Status, in_store, message, progress};
+use crate::host::{Host, InFile, Input, Result, Status, in_store, message, progress, threads};
 use crate::instr::format;
 use crate::instr::model::{Contents, Profile};
 use crate::names::NamePool;
@@ -121,9 +121,11 @@ impl<'s> Build<'s> {
                 _ => Err(error.into()),
             };
         }
+        threads::release_free_memory();
         let (Profile { names, contents, .. }, shares) = profiles::merge(host, &build, names)?;
         build.mapping.set_names(names)?;
         build.sum = (contents, shares);
+        threads::release_free_memory();
         Ok(build)
     }
 

@@ -87,5 +87,5 @@ fn stream<T: Sync, U: Send>(
     render: impl Fn(&T) -> U + Sync + Send,
     write: impl FnMut(U) -> io::Result<()>,
 ) -> io::Result<()> {
-    parallel::pipeline(items.chunks(4 * parallel::threads()), render, write)
+    parallel::pipeline(items.chunks(2 * parallel::threads()), render, write)
 }
