@@ -203,7 +203,7 @@ fn quoted_names_and_new_files() {
 #[test]
 fn later_commits_move_and_rename_what_earlier_ones_add() {
     let project = Project::new();
-    let first = git("x.cc", "@@ -22,0 +23,2 @@\n+long never(long x) { return sign(x); }\n+gone\n");
+    let first = git("x.cc", "@@ -22,0 +23,2 @@\n+char never(char x) { return sign(x); }\n+gone\n");
     let second = "diff --git a/x.cc b/src/basic.cc\nrename from x.cc\nrename to src/basic.cc\n";
     let third = git("src/basic.cc", "@@ -12,0 +13 @@\n+      break;\n@@ -24 +24,0 @@\n-gone\n");
     for head in ["", "commit 1234567\n\n"] {
@@ -241,7 +241,7 @@ fn what_is_no_whole_unified_diff_is_refused() {
 
 #[test]
 fn a_patch_that_does_not_fit_the_sources_says_why() {
-    let (project, line) = (Project::new(), "long never(long x) { return sign(x); }");
+    let (project, line) = (Project::new(), "char never(char x) { return sign(x); }");
     let of = |hunk: String| git("src/basic.cc", &hunk);
     project.0.write("src/basic.cc.orig", "old\n");
     for (patch, cause) in [

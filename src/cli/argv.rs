@@ -34,7 +34,16 @@ pub(super) fn normalize(
         }
         let Some((flag, spelling, value)) = find_flag(command, &argument) else {
             command = command.find_subcommand(&argument).unwrap_or(command);
-            rewritten.push(argument);
+            // clap would take an unknown `-long` for a row of short flags, and name only the first.
+            let is_short = |letter: u8| {
+                command.get_arguments().any(|it| it.get_short() == Some(letter.into()))
+            };
+            rewritten.push(match *argument.as_encoded_bytes() {
+                [b'-', first, _, ..] if first.is_ascii_alphabetic() && !is_short(first) => {
+                    [OsString::from("-"), argument].into_iter().collect()
+                }
+                _ => argument,
+            });
             continue;
         };
         match (flag.get_action().takes_values(), value) {

@@ -178,6 +178,7 @@ fn overlay(bodies: &[FunctionCoverage<'_>]) -> Vec<CountedSpan> {
         return own(only);
     }
     let mut all = Vec::from_iter(bodies.iter().map(own));
+    part_skipped(&mut all);
     all.iter_mut().for_each(combine);
     let mut union = Vec::from_iter(all.iter().flatten().map(|&it| CountedSpan {
         count: 0,
@@ -203,4 +204,34 @@ fn overlay(bodies: &[FunctionCoverage<'_>]) -> Vec<CountedSpan> {
         }
     }
     union
+}
+
+/// The two sides of an `#if` both skip its `#else`. Cuts such skipped text in parts, so that all
+/// spans nest.
+fn part_skipped(bodies: &mut [Vec<CountedSpan>]) {
+    let skipped = bodies.iter().flatten().filter(|it| it.kind == RegionKind::Skipped);
+    let mut spans = Vec::from_iter(skipped.map(|it| it.span));
+    spans.sort_unstable_by_key(Span::rank);
+    spans.dedup();
+    let (mut open, mut cuts) = (Vec::<Span>::new(), Vec::new());
+    for span in spans {
+        open.retain(|earlier| earlier.end > span.start);
+        cuts.extend(open.iter().filter(|it| it.end < span.end).flat_map(|it| [span.start, it.end]));
+        open.push(span);
+    }
+    cuts.sort_unstable();
+    cuts.dedup();
+    for regions in bodies {
+        let mut parts = Vec::new();
+        for region in regions.iter_mut().filter(|it| it.kind == RegionKind::Skipped) {
+            let Span { start, end } = region.span;
+            for &cut in
+                cuts[cuts.partition_point(|&it| it <= start)..].iter().take_while(|&&it| it < end)
+            {
+                parts.push(CountedSpan { span: Span { end: cut, ..region.span }, ..*region });
+                region.span.start = cut;
+            }
+        }
+        regions.append(&mut parts);
+    }
 }

@@ -21,4 +21,4 @@ int main() {
   decide(1, 1); decide(0, 7); decide(1, 0); decide(5, 0);
   return sign(1) + sign(-1.0);
 }
-long never(long x) { return sign(x); }
+char never(char x) { return sign(x); }

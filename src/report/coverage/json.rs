@@ -171,7 +171,7 @@ impl Writer<'_> {
                     .clone();
                 let views = function.views_within(expansion.region.expanded);
                 out.text(std::mem::replace(&mut separator, ",")).text(r#"{"branches":"#);
-                array(out, views.into_iter().flat_map(|view| function.branches_in(view)), branch);
+                array(out, unfolded(function, views.into_iter()), branch);
                 insertions.push((out.text(r#","filenames":"#).len(), paths));
                 region(out.text(r#","source_region":"#), expansion);
                 insertions.push((out.text(r#","target_regions":"#).len(), regions));
@@ -192,11 +192,7 @@ impl Writer<'_> {
     }
 
     fn function(&self, out: &mut Vec<u8>, function: FunctionCoverage<'_>) {
-        array(
-            out.text(r#"{"branches":"#),
-            function.views().flat_map(|view| function.branches_in(view)),
-            branch,
-        );
+        array(out.text(r#"{"branches":"#), unfolded(function, function.views()), branch);
         self.filenames(
             out.text(r#","count":"#).number(capped(function.count())).text(r#","filenames":"#),
             function,
@@ -234,6 +230,16 @@ impl Writer<'_> {
         }
         out.text("]");
     }
+}
+
+/// Only a file lists the branches that have no possible outcome.
+fn unfolded<'c>(
+    function: FunctionCoverage<'c>,
+    views: impl Iterator<Item = u32>,
+) -> impl Iterator<Item = CountedBranch<'c>> {
+    views
+        .flat_map(move |view| function.branches_in(view))
+        .filter(|it| it.possible_counts() != [None; 2])
 }
 
 #[inline(always)]

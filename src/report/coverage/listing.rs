@@ -101,6 +101,17 @@ pub(crate) fn heading(title: Option<String>, created: Option<SystemTime>) -> Vec
     [title, Some("Coverage Report".into()), created].into_iter().flatten().collect()
 }
 
+/// Cut, not rounded, to three digits.
+fn abbreviated(count: u64) -> String {
+    let digits = count.to_string();
+    let (thousands, whole) = ((digits.len() - 1) / 3, (digits.len() - 1) % 3 + 1);
+    match thousands.checked_sub(1).map(|at| char::from(b"kMGTPE"[at])) {
+        None => digits,
+        Some(suffix) if whole == 3 => format!("{}{suffix}", &digits[..3]),
+        Some(suffix) => format!("{}.{}{suffix}", &digits[..whole], &digits[whole..3]),
+    }
+}
+
 impl Listing<'_> {
     pub(crate) fn heading(&mut self, lines: &[String]) -> io::Result<()> {
         lines
@@ -290,7 +301,7 @@ impl Listing<'_> {
         let mut column = 1;
         for segment in marked {
             let (shown, at) =
-                (self.count(segment.count), (segment.at.column as usize).min(source.len() + 1));
+                (abbreviated(segment.count), (segment.at.column as usize).min(source.len() + 1));
             self.indent(0, at.saturating_sub(column))?;
             write!(self.out, "^{shown}")?;
             column = at + 1 + shown.len();
@@ -413,15 +424,8 @@ impl Listing<'_> {
         writeln!(self.out)
     }
 
-    /// Cut, not rounded, to three digits.
     fn count(&self, count: u64) -> String {
-        let digits = if self.options.is_binary { count.min(1) } else { count }.to_string();
-        let (thousands, whole) = ((digits.len() - 1) / 3, (digits.len() - 1) % 3 + 1);
-        match thousands.checked_sub(1).map(|at| char::from(b"kMGTPE"[at])) {
-            None => digits,
-            Some(suffix) if whole == 3 => format!("{}{suffix}", &digits[..3]),
-            Some(suffix) => format!("{}.{}{suffix}", &digits[..whole], &digits[whole..3]),
-        }
+        abbreviated(if self.options.is_binary { count.min(1) } else { count })
     }
 
     fn name(&mut self, name: &[u8]) -> io::Result<()> {
