@@ -24,7 +24,9 @@ pub(super) struct WatchArgs {
     linger: Option<Duration>,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub(super) const LINGER: Duration = Duration::from_secs(5);
+
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or_else(|| format!("`{text}` is not a number of seconds such as 30"))
 }
@@ -36,7 +38,7 @@ impl WatchArgs {
             directory: self.watch.as_deref()?,
             deletes: self.delete,
             appends: self.append,
-            linger: self.linger.unwrap_or(Duration::from_secs(5)),
+            linger: self.linger.unwrap_or(LINGER),
             command,
         })
     }

@@ -187,12 +187,16 @@ impl<'m> Choice<'m> {
                 "build with -fprofile-instr-generate -fcoverage-mapping, or -Cinstrument-coverage",
             ));
         }
+        let is_single_byte = contents.flags.has(Flags::SINGLE_BYTE);
         let (mut functions, mut flaws) = match figures.takes_first_record() {
             true => self.join_first_records(&records),
             false => self.join_all_records(&records, shares),
         };
         for counted in functions.iter_mut().filter(|_| !figures.wraps_counts()) {
             flaws.extend(counted.counts.clamp().then_some((Flaw::Negative, counted.function)));
+            // Such a counter says only whether its code ran, however many profiles were added up.
+            let counts = counted.counts.counts.iter_mut().filter(|_| is_single_byte);
+            counts.for_each(|count| *count = 1.min(*count));
         }
         let mut coverage = Coverage {
             users: Vec::new(),
@@ -202,7 +206,7 @@ impl<'m> Choice<'m> {
             choice: self,
             functions,
             flaws,
-            is_single_byte: contents.flags.has(Flags::SINGLE_BYTE),
+            is_single_byte,
         };
         coverage.list_users();
         Ok(coverage)

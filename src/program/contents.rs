@@ -39,17 +39,18 @@ impl ProgramFile {
     /// Hides a linked ELF file's symbol table. The object crate would read it and all its names at
     /// once, which is more than the profile sections hold.
     pub(crate) fn without_symbols(mut self) -> ProgramFile {
-        let patched = || {
-            let header = elf::FileHeader64::<Endianness>::parse(self.contents()).ok()?;
-            let order = header.endian().ok().filter(|&it| header.e_type(it) != elf::ET_REL)?;
-            let mut sections = header.section_headers(order, self.contents()).ok()?.to_vec();
-            for section in sections.iter_mut().filter(|it| it.sh_type(order) == elf::SHT_SYMTAB) {
-                section.sh_type = U32::new(order, elf::SHT_NULL);
-            }
-            Some((header.e_shoff(order), pod::bytes_of_slice(&sections).to_vec()))
-        };
-        self.headers = patched();
+        self.headers = self.headers_without_symbols();
         self
+    }
+
+    fn headers_without_symbols(&self) -> Option<(u64, Vec<u8>)> {
+        let header = elf::FileHeader64::<Endianness>::parse(self.contents()).ok()?;
+        let order = header.endian().ok().filter(|&it| header.e_type(it) != elf::ET_REL)?;
+        let mut sections = header.section_headers(order, self.contents()).ok()?.to_vec();
+        for section in sections.iter_mut().filter(|it| it.sh_type(order) == elf::SHT_SYMTAB) {
+            section.sh_type = U32::new(order, elf::SHT_NULL);
+        }
+        Some((header.e_shoff(order), pod::bytes_of_slice(&sections).to_vec()))
     }
 
     pub(crate) fn contents(&self) -> Contents<'_> {

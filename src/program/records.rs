@@ -7,7 +7,7 @@ use super::{Image, Part};
 use crate::base::bytes::Cursor;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
-use crate::instr::format::raw::{Extent, RawRecord, RecordFields};
+use crate::instr::format::raw::{Extent, RawRecord, RecordFields, Segment};
 use crate::instr::version::{Flags, RawSpec};
 use crate::names::NameTable;
 
@@ -73,6 +73,23 @@ impl<'a> Image<'a> {
         #[cfg(feature = "cli")]
         let tables = self.with_probes(tables, limits)?;
         Ok(tables)
+    }
+
+    /// Goes by the profile's build id, or else by its name table and its functions' hashes.
+    pub(crate) fn may_have_written(&self, segment: &Segment<'_>, limits: &Limits) -> bool {
+        let ids = segment.build_ids().unwrap_or_default();
+        if !ids.is_empty() {
+            return self.build_id().is_ok_and(|own| own.is_some_and(|own| ids.contains(&own)));
+        }
+        let names = self.sections(Part::Names).flat_map(|section| section.contents.rest());
+        let is_text = |byte: &&u8| **byte != 0;
+        let key = |record: RawRecord| (record.guid, record.hash, record.counters.count);
+        names.filter(is_text).eq(segment.names.rest().iter().filter(is_text))
+            && self.sections(Part::Counters).map(|it| it.size).sum::<u64>() / 8
+                == segment.counters.rest().len() as u64 / 8
+            && self.record_table(Placement::Loaded, limits).is_ok_and(|table| {
+                table.records.into_iter().map(key).eq(segment.records().map(key))
+            })
     }
 
     /// The names that only its debug information has.

@@ -6,6 +6,7 @@ mod clients;
 mod common;
 mod compilers;
 mod pitfalls;
+mod run;
 mod samples;
 
 use std::collections::BTreeMap;

@@ -4,8 +4,9 @@ use std::time::UNIX_EPOCH;
 
 use clap::builder::BoolishValueParser;
 
-use super::flags::{CommonArgs, Format, refuse};
+use super::flags::{CommonArgs, Format, SharedArgs, refuse};
 use crate::cli::flags::release_from_environment;
+use crate::coverage::FileCoverage;
 use crate::host::{Output, Result, Status};
 use crate::instr::version::LlvmRelease;
 use crate::job::coverage::{Selection, judge};
@@ -36,7 +37,7 @@ pub(super) struct ExportArgs {
 
 impl ExportArgs {
     pub(super) fn check(&self) -> Result<()> {
-        if self.unify_instantiations == Some(false) && !self.common.llvm_figures {
+        if self.unify_instantiations == Some(false) && !self.common.shared.llvm_figures {
             return refuse(
                 "-unify-instantiations=false lists branches that the totals lack",
                 "add --llvm-figures",
@@ -55,12 +56,59 @@ impl ExportArgs {
 
     pub(super) fn write(&self, selection: &Selection<'_>, output: &Output) -> Result<Status> {
         let (common, files) = (&self.common, selection.files());
-        let naming = if common.demangle { &Naming::Demangled } else { &Naming::Mangled };
-        let (has_details, has_functions, has_branches) =
-            (!common.summary_only, !self.skip_functions, !self.skip_branches);
-        match common.format {
+        let export = Export {
+            format: common.format,
+            has_details: !common.summary_only,
+            has_functions: !self.skip_functions,
+            has_branches: !self.skip_branches,
+            has_expansions: !self.skip_expansions,
+            sums_instantiations: self.unify_instantiations != Some(false),
+        };
+        export.write(&common.shared, selection, &files, output)?;
+        Ok(judge(&common.shared.gates(), &files))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Export {
+    format: Format,
+    has_details: bool,
+    has_functions: bool,
+    has_branches: bool,
+    has_expansions: bool,
+    sums_instantiations: bool,
+}
+
+impl Export {
+    pub(super) fn whole(format: Format) -> Export {
+        Export {
+            format,
+            has_details: true,
+            has_functions: true,
+            has_branches: true,
+            has_expansions: true,
+            sums_instantiations: true,
+        }
+    }
+
+    pub(super) fn write(
+        self,
+        shared: &SharedArgs,
+        selection: &Selection<'_>,
+        files: &[FileCoverage<'_>],
+        output: &Output,
+    ) -> Result<()> {
+        let Export {
+            format,
+            has_details,
+            has_functions,
+            has_branches,
+            has_expansions,
+            sums_instantiations,
+        } = self;
+        let naming = if shared.demangle { &Naming::Demangled } else { &Naming::Mangled };
+        match format {
             Format::Lcov => {
-                let sums_instantiations = self.unify_instantiations != Some(false);
                 let options = lcov::Options {
                     has_details,
                     has_functions,
@@ -68,30 +116,24 @@ impl ExportArgs {
                     sums_instantiations,
                     naming,
                 };
-                output.write(|out| lcov::write(&files, &options, out))?;
+                output.write(|out| lcov::write(files, &options, out))
             }
             Format::Cobertura => {
-                let root = selection.root(&files, common.files.relative_to.as_deref())?;
+                let root = selection.root(files, shared.files.relative_to.as_deref())?;
                 let since_1970 =
                     selection.created.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
                 let timestamp = since_1970.unwrap_or_default().as_secs();
                 let options =
                     cobertura::Options { root: &root, timestamp, has_functions, has_branches };
-                output.write(|out| cobertura::write(&files, &options, out))?;
+                output.write(|out| cobertura::write(files, &options, out))
             }
             _ => {
                 let version =
                     JsonVersion::of(release_from_environment()?.unwrap_or(LlvmRelease::IMITATED));
-                let options = json::Options {
-                    version,
-                    has_details,
-                    has_functions,
-                    has_expansions: !self.skip_expansions,
-                    naming,
-                };
-                output.write(|out| json::write(&selection.coverage, &files, &options, out))?;
+                let options =
+                    json::Options { version, has_details, has_functions, has_expansions, naming };
+                output.write(|out| json::write(&selection.coverage, files, &options, out))
             }
         }
-        Ok(judge(&common.gates(), &files))
     }
 }

@@ -31,12 +31,6 @@ pub(super) struct CommonArgs {
     /// A program, library, object file or archive; and then source files and directories to report on
     #[arg(value_name = "PROGRAM [SOURCES]")]
     pub(super) paths: Vec<PathBuf>,
-    /// A further program
-    #[arg(long, value_name = "PROGRAM")]
-    object: Vec<PathBuf>,
-    /// Source files and directories to report on
-    #[arg(long, num_args = 1..)]
-    pub(super) sources: Vec<PathBuf>,
     /// A raw, indexed or text profile, or a directory of them; may be repeated
     #[arg(long, value_name = "PROFILE", required_unless_present = "empty_profile")]
     instr_profile: Vec<PathBuf>,
@@ -52,27 +46,47 @@ pub(super) struct CommonArgs {
     /// Fail if a program that wrote a profile is missing
     #[arg(long)]
     check_binary_ids: bool,
-    /// Count raw files that none of the programs wrote, and mix unlike modes
+    /// The form of the report
+    #[arg(long, default_value = "text")]
+    pub(super) format: Format,
+    /// Leave all but the totals out of JSON, lcov and Markdown
+    #[arg(long)]
+    pub(super) summary_only: bool,
+    /// A demangler for `show` and `report`; repeat it for its arguments
+    #[arg(
+        long = "Xdemangler",
+        value_name = "WORD",
+        allow_hyphen_values = true,
+        conflicts_with = "demangle"
+    )]
+    demangler: Vec<OsString>,
+    #[command(flatten)]
+    pub(super) shared: SharedArgs,
+    #[command(flatten)]
+    pub(super) functions: FunctionArgs,
+}
+
+// These are the flags that `cov run` takes too.
+#[derive(clap::Args)]
+pub(super) struct SharedArgs {
+    /// A further program
+    #[arg(long, value_name = "PROGRAM")]
+    object: Vec<PathBuf>,
+    /// Source files and directories to report on
+    #[arg(long, num_args = 1..)]
+    pub(super) sources: Vec<PathBuf>,
+    /// Go on despite raw files that none of the programs wrote, and mix unlike modes
     #[arg(long)]
     lossy: bool,
     /// Count only the lines that this unified diff adds or changes; `-` is standard input
     #[arg(long, value_name = "PATCH")]
     pub(super) diff: Option<PathBuf>,
-    /// The form of the report
-    #[arg(long, default_value = "text")]
-    pub(super) format: Format,
     /// Give llvm-cov 22's output, with its faults
     #[arg(long, env = "PGOKIT_LLVM_FIGURES", value_parser = FalseyValueParser::new())]
     pub(super) llvm_figures: bool,
-    /// Leave all but the totals out of JSON, lcov and Markdown
-    #[arg(long)]
-    pub(super) summary_only: bool,
     /// Name Rust and C++ functions as in the source
-    #[arg(long, conflicts_with = "demangler")]
+    #[arg(long)]
     pub(super) demangle: bool,
-    /// A demangler for `show` and `report`; repeat it for its arguments
-    #[arg(long = "Xdemangler", value_name = "WORD", allow_hyphen_values = true)]
-    demangler: Vec<OsString>,
     /// Use colours [default: on a terminal]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     use_color: Option<bool>,
@@ -83,8 +97,6 @@ pub(super) struct CommonArgs {
     pub(super) files: PathArgs,
     #[command(flatten)]
     columns: ColumnArgs,
-    #[command(flatten)]
-    pub(super) functions: FunctionArgs,
     #[command(flatten)]
     gates: GateArgs,
 }
@@ -195,7 +207,7 @@ pub(super) fn refuse<T>(cause: &str, remedy: &'static str) -> Result<T> {
 impl CommonArgs {
     pub(super) fn settings(&self, host: &Host) -> Result<CoverageSettings> {
         let (first, sources) = self.paths.split_at(self.paths.len().min(1));
-        let programs = [first, &self.object].concat();
+        let programs = [first, &self.shared.object].concat();
         if programs.is_empty() && self.debug_file_directory.is_empty() {
             return refuse(
                 "no program is named",
@@ -208,6 +220,28 @@ impl CommonArgs {
                 "give one for each",
             );
         }
+        Ok(CoverageSettings {
+            profiles: self.instr_profile.clone(),
+            programs,
+            architectures: self.arch.clone(),
+            stores: self.debug_file_directory.clone(),
+            needs_all_programs: self.check_binary_ids,
+            sources: [sources, &self.shared.sources].concat(),
+            ..self.shared.settings(host)?
+        })
+    }
+
+    pub(super) fn naming(&self, selection: &Selection<'_>) -> Result<Naming> {
+        match (self.shared.demangle, &self.demangler[..]) {
+            (true, _) => Ok(Naming::Demangled),
+            (_, []) => Ok(Naming::Mangled),
+            (_, words) => selection.demangled_by(words),
+        }
+    }
+}
+
+impl SharedArgs {
+    pub(super) fn settings(&self, host: &Host) -> Result<CoverageSettings> {
         if self.diff.is_some() && self.llvm_figures {
             return refuse(
                 "llvm-cov has no figures for --diff",
@@ -225,12 +259,12 @@ impl CommonArgs {
                     .map(OsString::into_encoded_bytes),
                 path_rules: pairs(&files.map_path, b'=', "--map-path")?,
             },
-            profiles: self.instr_profile.clone(),
-            programs,
-            architectures: self.arch.clone(),
-            stores: self.debug_file_directory.clone(),
-            needs_all_programs: self.check_binary_ids,
-            sources: [sources, &self.sources].concat(),
+            profiles: Vec::new(),
+            programs: self.object.clone(),
+            architectures: Vec::new(),
+            stores: Vec::new(),
+            needs_all_programs: false,
+            sources: self.sources.clone(),
             ignored: files.ignore_filename_regex.clone(),
             equivalences: pairs(&files.path_equivalence, b',', "-path-equivalence")?,
             relative_to: files.relative_to.clone(),
@@ -251,14 +285,6 @@ impl CommonArgs {
             gate("branches", Totals::branches, self.gates.fail_under_branches),
         ];
         gates.into_iter().flatten().collect()
-    }
-
-    pub(super) fn naming(&self, selection: &Selection<'_>) -> Result<Naming> {
-        match (self.demangle, &self.demangler[..]) {
-            (true, _) => Ok(Naming::Demangled),
-            (_, []) => Ok(Naming::Mangled),
-            (_, words) => selection.demangled_by(words),
-        }
     }
 
     pub(super) fn columns(&self, has_colours: bool) -> table::Options {

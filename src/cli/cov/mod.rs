@@ -1,21 +1,25 @@
-//! `pgokit cov`, which takes the command lines of llvm-cov.
+//! `pgokit cov`, whose commands apart from `run` are llvm-cov's.
 
 mod export;
 mod flags;
 mod report;
+mod run;
 mod show;
 
 use self::export::ExportArgs;
 use self::flags::CommonArgs;
 use self::report::ReportArgs;
+use self::run::RunArgs;
 use self::show::ShowArgs;
 use crate::host::{Host, Result, Status, os, threads};
 use crate::job::coverage::Build;
 
-/// Report source-based coverage, with the command lines of llvm-cov
+/// Run tests for their coverage, or report it with the command lines of llvm-cov
 #[derive(clap::Args)]
 #[command(version, propagate_version = true)]
-#[command(after_help = "Example:\n  pgokit cov report ./app -instr-profile runs/")]
+#[command(
+    after_help = "Examples:\n  pgokit cov run -- cargo test\n  pgokit cov report ./app -instr-profile runs/"
+)]
 pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
@@ -23,39 +27,58 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Run(RunArgs),
+    #[command(flatten)]
+    OfLlvm(LlvmCommand),
+}
+
+#[derive(clap::Subcommand)]
+enum LlvmCommand {
     Report(ReportArgs),
     Export(ExportArgs),
     Show(ShowArgs),
 }
 
 impl Args {
-    fn common(&self) -> &CommonArgs {
-        match &self.command {
-            Command::Report(ReportArgs { common, .. })
-            | Command::Export(ExportArgs { common, .. })
-            | Command::Show(ShowArgs { common, .. }) => common,
-        }
-    }
-
     pub(super) fn threads(&self) -> usize {
-        threads::count(self.common().num_threads)
+        threads::count(match &self.command {
+            Command::Run(args) => args.shared.num_threads,
+            Command::OfLlvm(command) => command.common().shared.num_threads,
+        })
     }
 
     pub(super) fn run(self, host: &Host) -> Result<Status> {
-        let (common, output) = (self.common(), host.stdout()?);
-        let settings = common.settings(host)?;
-        match &self.command {
-            Command::Report(args) => args.check()?,
-            Command::Export(args) => args.check()?,
-            Command::Show(args) => args.check()?,
+        match self.command {
+            Command::Run(args) => args.run(host),
+            Command::OfLlvm(command) => command.run(host),
+        }
+    }
+}
+
+impl LlvmCommand {
+    fn common(&self) -> &CommonArgs {
+        match self {
+            LlvmCommand::Report(ReportArgs { common, .. })
+            | LlvmCommand::Export(ExportArgs { common, .. })
+            | LlvmCommand::Show(ShowArgs { common, .. }) => common,
+        }
+    }
+
+    fn run(&self, host: &Host) -> Result<Status> {
+        let output = host.stdout()?;
+        let settings = self.common().settings(host)?;
+        match self {
+            LlvmCommand::Report(args) => args.check()?,
+            LlvmCommand::Export(args) => args.check()?,
+            LlvmCommand::Show(args) => args.check()?,
         }
         os::avoid_huge_pages();
         let build = Build::load(host, &settings)?;
         let mut selection = build.evaluate()?;
-        let status = match &self.command {
-            Command::Report(args) => args.write(&selection, &output),
-            Command::Export(args) => args.write(&selection, &output),
-            Command::Show(args) => args.write(host, &mut selection, output),
+        let status = match self {
+            LlvmCommand::Report(args) => args.write(&selection, &output),
+            LlvmCommand::Export(args) => args.write(&selection, &output),
+            LlvmCommand::Show(args) => args.write(host, &mut selection, output),
         };
         // The process ends next, and faster than all this can be freed.
         std::mem::forget(selection);

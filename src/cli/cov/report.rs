@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::flags::{CommonArgs, Format, refuse};
+use super::flags::{CommonArgs, Format, SharedArgs, refuse};
+use crate::coverage::FileCoverage;
 use crate::host::{Output, Result, Status};
 use crate::job::coverage::{Selection, judge};
 use crate::report::coverage::table;
@@ -35,7 +36,10 @@ impl ReportArgs {
         if self.show_functions && self.common.format == Format::Markdown {
             return refuse("Markdown has no form for -show-functions", "leave it out");
         }
-        if self.show_functions && self.common.paths.len() < 2 && self.common.sources.is_empty() {
+        if self.show_functions
+            && self.common.paths.len() < 2
+            && self.common.shared.sources.is_empty()
+        {
             return refuse(
                 "-show-functions needs source files",
                 "name files or directories after the program",
@@ -45,17 +49,12 @@ impl ReportArgs {
     }
 
     pub(super) fn write(&self, selection: &Selection<'_>, output: &Output) -> Result<Status> {
-        let (files, columns) = (selection.files(), self.common.columns(output.shows_colours()));
+        let (files, columns) =
+            (selection.files(), self.common.shared.columns(output.shows_colours()));
         if self.common.format == Format::Markdown {
-            let directory = self.common.files.relative_to.as_deref().unwrap_or(Path::new("."));
-            let options = markdown::Options {
-                root: &selection.root(&files, Some(directory))?,
-                columns,
-                is_of_patch: self.common.diff.is_some(),
-                has_missed_lines: self.show_missed_lines || !self.common.summary_only,
-            };
-            output.write(|out| markdown::write(&files, &options, out))?;
-            return Ok(judge(&self.common.gates(), &files));
+            let has_missed_lines = self.show_missed_lines || !self.common.summary_only;
+            write_markdown(&self.common.shared, selection, &files, has_missed_lines, output)?;
+            return Ok(judge(&self.common.shared.gates(), &files));
         }
         let naming = self.show_functions.then(|| self.common.naming(selection)).transpose()?;
         output.write(|out| {
@@ -65,6 +64,23 @@ impl ReportArgs {
             }
             if self.show_missed_lines { table::write_missed_lines(&files, out) } else { Ok(()) }
         })?;
-        Ok(judge(&self.common.gates(), &files))
+        Ok(judge(&self.common.shared.gates(), &files))
     }
+}
+
+pub(super) fn write_markdown(
+    shared: &SharedArgs,
+    selection: &Selection<'_>,
+    files: &[FileCoverage<'_>],
+    has_missed_lines: bool,
+    output: &Output,
+) -> Result<()> {
+    let directory = shared.files.relative_to.as_deref().unwrap_or(Path::new("."));
+    let options = markdown::Options {
+        root: &selection.root(files, Some(directory))?,
+        columns: shared.columns(false),
+        is_of_patch: shared.diff.is_some(),
+        has_missed_lines,
+    };
+    output.write(|out| markdown::write(files, &options, out))
 }

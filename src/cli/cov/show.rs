@@ -115,7 +115,7 @@ impl ShowArgs {
         } else {
             self.write_text(selection, &files, &naming, by_function, output)?;
         }
-        Ok(judge(&common.gates(), &files))
+        Ok(judge(&common.shared.gates(), &files))
     }
 
     fn has_line_counts(&self) -> bool {
@@ -142,7 +142,7 @@ impl ShowArgs {
             is_binary: self.binary_counters,
             has_llvm_layout: imitated_tool(&program) == Some("llvm-cov"),
             branches: self.show_branches.unwrap_or(usual.branches),
-            columns: self.common.columns(true),
+            columns: self.common.shared.columns(true),
             tab_size: self.tab_size.unwrap_or(usual.tab_size),
             watermarks: self.coverage_watermark.unwrap_or(usual.watermarks),
             naming,
@@ -157,7 +157,8 @@ impl ShowArgs {
         by_function: bool,
         output: Output,
     ) -> Result<()> {
-        let columns = self.common.columns(output.shows_colours() && self.output_dir.is_none());
+        let columns =
+            self.common.shared.columns(output.shows_colours() && self.output_dir.is_none());
         let options = listing::Options {
             has_line_counts: self.has_line_counts(),
             has_region_counts: self.has_region_counts(),

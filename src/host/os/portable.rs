@@ -80,6 +80,14 @@ mod without_unix {
         None
     }
 
+    pub(crate) fn is_executable(_: &Metadata) -> bool {
+        true
+    }
+
+    pub(crate) fn make_executable(_: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
     pub(crate) fn name_count(_: &Metadata) -> u64 {
         1
     }

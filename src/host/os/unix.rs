@@ -71,3 +71,11 @@ pub(crate) fn room_in(directory: &Path) -> Option<u64> {
 }
 
 pub(crate) const CAN_WATCH: bool = true;
+
+pub(crate) fn is_executable(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o111 != 0
+}
+
+pub(crate) fn make_executable(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))
+}

@@ -1,7 +1,10 @@
 //! From programs, profiles and source files to the coverage of the files that were asked for.
 
+mod cargo;
 mod patch;
 mod profiles;
+pub(crate) mod run;
+mod search;
 pub(crate) mod show;
 mod sources;
 

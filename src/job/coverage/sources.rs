@@ -163,6 +163,8 @@ impl Sources {
         for (&file, read) in files.iter().zip(read) {
             let path = || self.path_of(file).unwrap_or_else(|missing| missing);
             match read {
+                // Rust's standard library is seldom at hand, and has no markers.
+                None if coverage.path(file).starts_with(b"/rustc/") => {}
                 None => unread.push(path()),
                 Some((_, true)) => changed.push(path()),
                 Some((Ok(facts), _)) => coverage.set_facts(file, facts),

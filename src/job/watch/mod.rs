@@ -6,12 +6,13 @@
 //!
 //! `session` runs the command and finds the end, and `survey` tells which files are finished.
 //! Neither knows what becomes of them. `collector` takes and deletes them, and `keeper` only adds
-//! them up.
+//! them up. `gathering` serves `cov run`.
 
 mod claim;
 mod collector;
 mod disk;
 mod doubts;
+mod gathering;
 mod journal;
 mod keeper;
 mod place;
@@ -27,6 +28,7 @@ use std::time::Duration;
 
 use self::collector::Collector;
 use self::disk::RealDisk;
+pub(crate) use self::gathering::Gathering;
 use self::keeper::Keeper;
 use self::place::Place;
 use self::session::Session;
@@ -78,7 +80,7 @@ pub(crate) fn run(
             ));
         }
         let is_early = !session.reads_its_profiles();
-        match session.run(|| is_early.then(|| collector.round())) {
+        match session.run(&[], || is_early.then(|| collector.round())) {
             Ok(ending) => {
                 let outcome = collector.finish(&ending);
                 (ending, outcome)
@@ -90,7 +92,7 @@ pub(crate) fn run(
         }
     } else {
         let keeper = Keeper::open(host, settings, place)?;
-        let ending = session.run(|| None)?;
+        let ending = session.run(&[], || None)?;
         let outcome = keeper.finish(&ending, output);
         (ending, outcome)
     };

@@ -30,6 +30,8 @@ pub(super) struct Session<'a> {
 #[derive(Default)]
 pub(super) struct Ending {
     pub(super) status: u8,
+    /// Whether a signal came.
+    pub(super) is_interrupted: bool,
     /// The instrumented processes that the command has left running.
     pub(super) unfinished: Vec<Process>,
     /// The command's `VARIABLE`, if that leads out of the directory.
@@ -58,11 +60,7 @@ impl<'a> Session<'a> {
         let has = |text: &OsStr, part: &str| text.to_string_lossy().contains(part);
         let (pattern, is_elsewhere) = match env::var_os(VARIABLE).filter(|it| !it.is_empty()) {
             _ if command.is_empty() => (OsString::new(), false),
-            None if has(root.as_os_str(), "%") => {
-                let error = Error::invalid_input(format!("{VARIABLE} cannot hold this path's `%`"));
-                return Err(error.help("watch another directory")).in_file(root);
-            }
-            None => (root.join(PATTERN).into(), false),
+            None => (pattern_in(root)?, false),
             Some(given) => {
                 let here = env::current_dir()?;
                 let is_inside = resolve(&here.join(&given)).starts_with(root);
@@ -75,6 +73,16 @@ impl<'a> Session<'a> {
             }
         };
         Ok(Session { command, directory, linger, pattern, is_elsewhere })
+    }
+
+    /// For a directory that all profiles must go to, whatever the user's `VARIABLE` says.
+    pub(super) fn private(
+        command: &'a [OsString],
+        directory: &'a Path,
+        linger: Duration,
+    ) -> Result<Session<'a>> {
+        let pattern = pattern_in(&std::path::absolute(directory).in_file(directory)?)?;
+        Ok(Session { command, directory, linger, pattern, is_elsewhere: false })
     }
 
     /// Whether the command shows that it needs its files until it ends. If so, says that.
@@ -91,7 +99,11 @@ impl<'a> Session<'a> {
     }
 
     /// Calls `work` before the command starts, and again after each pause that it asks for.
-    pub(super) fn run(self, mut work: impl FnMut() -> Option<Duration>) -> Result<Ending> {
+    pub(super) fn run(
+        self,
+        variables: &[(&str, &OsStr)],
+        mut work: impl FnMut() -> Option<Duration>,
+    ) -> Result<Ending> {
         let mut due = work().map(|pause| Instant::now() + pause);
         let mut pass_time = || {
             std::thread::sleep(TICK);
@@ -99,8 +111,9 @@ impl<'a> Session<'a> {
                 due = work().map(|pause| Instant::now() + pause);
             }
         };
-        let mut command = os::Command::start(self.command, &[(VARIABLE, &self.pattern)])
-            .in_file(self.command.first().cloned().unwrap_or_default())?;
+        let mut command =
+            os::Command::start(self.command, &[variables, &[(VARIABLE, &self.pattern)]].concat())
+                .in_file(self.command.first().cloned().unwrap_or_default())?;
         let status = loop {
             match command.poll() {
                 Some(status) => break status,
@@ -132,8 +145,21 @@ impl<'a> Session<'a> {
                 "{name} (process {id}) outlives the command, and shows no instrumented code"
             ));
         }
-        Ok(Ending { status, unfinished, elsewhere: self.is_elsewhere.then_some(self.pattern) })
+        Ok(Ending {
+            status,
+            is_interrupted: command.signal_count() > 0,
+            unfinished,
+            elsewhere: self.is_elsewhere.then_some(self.pattern),
+        })
     }
+}
+
+fn pattern_in(directory: &Path) -> Result<OsString> {
+    if directory.to_string_lossy().contains('%') {
+        let error = Error::invalid_input(format!("{VARIABLE} cannot hold this path's `%`"));
+        return Err(error.help("use another directory")).in_file(directory);
+    }
+    Ok(directory.join(PATTERN).into())
 }
 
 fn retain_written(paths: &mut Vec<PathBuf>) {

@@ -4,6 +4,8 @@ mod addresses;
 mod claims;
 mod counts;
 mod fields;
+#[cfg(feature = "cli")]
+mod fold;
 mod read;
 mod segment;
 mod write;
@@ -14,6 +16,8 @@ pub(crate) use self::addresses::Addresses;
 pub(crate) use self::claims::Claims;
 pub(crate) use self::counts::ABSURD_COUNT;
 pub(crate) use self::fields::{Extent, Machine, RawRecord, RecordFields};
+#[cfg(feature = "cli")]
+pub(crate) use self::fold::fold;
 pub(crate) use self::read::{NamedSegment, read};
 pub(crate) use self::segment::{Segment, is_whole, name_sections, segments};
 pub(crate) use self::write::counters_only;
