@@ -248,7 +248,7 @@ impl<'a> DecisionCoverage<'a> {
     }
 
     /// Adds the paths of another instantiation, unless its conditions are wired in another way.
-    pub(super) fn absorb(&mut self, other: &DecisionCoverage<'_>) -> bool {
+    pub(crate) fn absorb(&mut self, other: &DecisionCoverage<'_>) -> bool {
         let wiring = |condition: &Condition| (condition.id, condition.next);
         if !self.conditions.iter().map(wiring).eq(other.conditions.iter().map(wiring)) {
             return false;

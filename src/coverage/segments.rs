@@ -161,7 +161,13 @@ pub(crate) struct Line<'s> {
 
 impl<'s> Line<'s> {
     pub(crate) fn at(segments: &'s [CoverageSegment], number: u32) -> Line<'s> {
-        let (before, rest) = segments.split_at(segments.partition_point(|it| it.at.line < number));
+        Line::after(segments, segments.partition_point(|it| it.at.line < number), number)
+    }
+
+    /// `earlier` is how many of the segments lie on earlier lines.
+    #[inline]
+    pub(crate) fn after(segments: &'s [CoverageSegment], earlier: usize, number: u32) -> Line<'s> {
+        let (before, rest) = segments.split_at(earlier);
         let own = &rest[..rest.iter().take_while(|it| it.at.line == number).count()];
         Line { carried: before.last().filter(|_| !rest.is_empty()), own }
     }

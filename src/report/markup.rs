@@ -14,26 +14,31 @@ pub(super) struct AsText;
 impl Escaper for AsText {
     #[inline]
     fn write_escaped_str<W: fmt::Write>(&self, mut out: W, text: &str) -> fmt::Result {
-        match text.bytes().fold(0, |found, byte| found | KINDS[usize::from(byte)]) {
-            0 => out.write_str(text),
-            MARKUP => Html.write_escaped_str(out, text),
-            _ => Html.write_escaped_str(out, &escape_controls(text)),
+        let mut rest = text;
+        while let Some(at) = rest.bytes().position(|byte| !IS_PLAIN[usize::from(byte)]) {
+            out.write_str(&rest[..at])?;
+            match rest.as_bytes()[at] {
+                b'"' => out.write_str("&#34;"),
+                b'&' => out.write_str("&#38;"),
+                b'\'' => out.write_str("&#39;"),
+                b'<' => out.write_str("&#60;"),
+                b'>' => out.write_str("&#62;"),
+                _ => return Html.write_escaped_str(out, &escape_controls(&rest[at..])),
+            }?;
+            rest = &rest[at + 1..];
         }
+        out.write_str(rest)
     }
 }
 
-const MARKUP: u8 = 1;
-/// A control character, or a part of a character that may be one.
-const UNUSUAL: u8 = 2;
-
-static KINDS: [u8; 256] = {
-    let (mut kinds, mut byte) = ([UNUSUAL; 256], b' ');
+/// False for markup, and for what may be a part of a control character.
+static IS_PLAIN: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], b' ');
     while byte <= b'~' {
-        kinds[byte as usize] =
-            if matches!(byte, b'"' | b'&' | b'\'' | b'<' | b'>') { MARKUP } else { 0 };
+        table[byte as usize] = !matches!(byte, b'"' | b'&' | b'\'' | b'<' | b'>');
         byte += 1;
     }
-    kinds
+    table
 };
 
 /// Like `Template::write_into`, but faster: a page comes in millions of short strings.
@@ -55,12 +60,22 @@ struct Buffer<'w> {
 }
 
 impl fmt::Write for Buffer<'_> {
+    #[inline(always)]
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.text.len() + text.len() > BUFFER_BYTES {
-            self.outcome = self.out.write_all(self.text.as_bytes());
-            self.outcome.as_ref().map_err(|_| fmt::Error)?;
-            self.text.clear();
+        if self.text.capacity() - self.text.len() < text.len() {
+            return self.flush_before(text);
         }
+        self.text.push_str(text);
+        Ok(())
+    }
+}
+
+impl Buffer<'_> {
+    #[cold]
+    fn flush_before(&mut self, text: &str) -> fmt::Result {
+        self.outcome = self.out.write_all(self.text.as_bytes());
+        self.outcome.as_ref().map_err(|_| fmt::Error)?;
+        self.text.clear();
         self.text.push_str(text);
         Ok(())
     }

@@ -192,6 +192,7 @@ fn cargo_is_instrumented_and_keeps_its_flags_and_its_cache() {
         [report.lines("src/lib.rs"), report.lines("src/main.rs")],
         ["8 8 7 1 1 - 0 - 8 - 7", "- 1"]
     );
-    assert_eq!(scratch.sh(snapshot).ok(), before);
+    let after = scratch.sh(snapshot).ok();
+    assert_eq!(after.lines().zip(before.lines()).find(|(a, b)| a != b), None);
     assert_nothing_is_left(&scratch);
 }

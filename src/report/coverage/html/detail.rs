@@ -88,21 +88,14 @@ pub(super) fn decisions_of(
     group: &[FunctionCoverage<'_>],
     excerpt: &dyn Fn(u32, Span) -> Option<String>,
 ) -> Vec<Decision> {
-    let shape = |it: &DecisionCoverage<'_>| {
-        (it.span, Vec::from_iter(it.conditions().iter().map(|it| (it.start, it.is_folded))))
-    };
     let mut found = Vec::<(_, FunctionCoverage<'_>, DecisionCoverage<'_>)>::new();
     for &function in group.iter().filter(|it| it.decisions().next().is_some()) {
         let (uses, earlier) = (uses(function, function.main_view()), found.len());
         for decision in function.decisions() {
             let Some((_, site)) = uses.iter().find(|it| it.0 == decision.view) else { continue };
-            let key = (site.unwrap_or(decision.span).start, decision.view, shape(&decision));
-            if let Some((_, _, known)) = found[..earlier].iter_mut().find(|it| it.0 == key) {
-                let vectors = known.vectors.to_mut();
-                vectors.extend_from_slice(&decision.vectors);
-                vectors.sort_unstable();
-                vectors.dedup();
-            } else {
+            let key = (site.unwrap_or(decision.span).start, decision.view, decision.span);
+            let mut alike = found[..earlier].iter_mut().filter(|it| it.0 == key);
+            if !alike.any(|(_, _, known)| known.absorb(&decision)) {
                 found.push((key, function, decision));
             }
         }

@@ -13,6 +13,8 @@ const LONGEST_EXCERPT: usize = 60;
 
 pub(super) struct Source {
     text: Text,
+    /// The text again, if it is UTF-8, so that no piece needs a check of its own.
+    checked: String,
     is_rust: bool,
     tokens: OnceCell<Vec<Token>>,
     /// How many tokens end before the piece that was last asked for. The next mostly follows it.
@@ -35,6 +37,7 @@ pub(super) struct Stretch {
 impl Source {
     pub(super) fn new(path: &[u8], bytes: Vec<u8>) -> Source {
         Source {
+            checked: String::from_utf8(bytes.clone()).unwrap_or_default(),
             text: Text::new(bytes),
             is_rust: path.ends_with(b".rs"),
             tokens: OnceCell::new(),
@@ -58,6 +61,7 @@ impl Source {
         [&text[..cut], if is_one_line && cut == text.len() { "" } else { "…" }].concat()
     }
 
+    #[inline]
     pub(super) fn pieces(&self, stretch: &Stretch) -> impl Iterator<Item = Piece<'_>> {
         let tokens =
             self.tokens.get_or_init(|| Lexer::new(&self.text.bytes, self.is_rust).collect());
@@ -73,11 +77,11 @@ impl Source {
                 Some(token) if token.bytes.start <= start => (Some(token.class), token.bytes.end),
                 next => (None, next.map_or(end, |token| token.bytes.start)),
             };
-            let bytes = &self.text.bytes[start..stop.min(end)];
-            start += bytes.len();
-            // The strict check is several times as fast.
-            let text =
-                str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+            let bytes = std::mem::replace(&mut start, stop.min(end))..start;
+            let text = match self.checked.get(bytes.clone()) {
+                Some(text) => text.into(),
+                None => String::from_utf8_lossy(&self.text.bytes[bytes]),
+            };
             Some(Piece { text, class })
         })
     }

@@ -67,7 +67,12 @@ impl Lexer<'_> {
                 None => (None, word.len()),
             },
             [b'!', next, ..] if self.is_rust && *next != b'=' => (Some(MACRO), word.len() + 1),
-            _ => (self.keywords.contains(word).then_some(KEYWORD), word.len()),
+            _ => {
+                let may_be = word.len() > 1
+                    && word[1].is_ascii_lowercase()
+                    && (word[0].is_ascii_lowercase() || word[0] == b'S');
+                ((may_be && self.keywords.contains(word)).then_some(KEYWORD), word.len())
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The lines of a file, of an instantiation or of one use of a macro, with their counts.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
@@ -53,6 +53,8 @@ pub(super) struct View<'v, 'a> {
     context: &'v Context<'a>,
     source: Rc<Source>,
     segments: Cow<'v, [CoverageSegment]>,
+    /// How many segments lie before the last row, which the next one follows.
+    passed: Cell<usize>,
     /// In order, and apart from each other.
     ranges: Vec<RangeInclusive<u32>>,
     /// How the ids of its lines start. Only those of a whole file have any.
@@ -168,6 +170,7 @@ impl<'v, 'a> View<'v, 'a> {
             context,
             source,
             segments: Cow::Borrowed(&file.segments),
+            passed: Cell::new(0),
             ranges,
             anchor: Some(anchor),
             branches: detail::branches_of(file, groups().map(|members| members[0])),
@@ -188,6 +191,7 @@ impl<'v, 'a> View<'v, 'a> {
             source: context.source(function.file_of(view))?,
             ranges: vec![segments.first()?.at.line..=segments.last()?.at.line],
             segments: segments.into(),
+            passed: Cell::new(0),
             anchor: None,
             branches: detail::branches_in(function, view),
             decisions: if is_main { context.decisions(&[function]) } else { Vec::new() },
@@ -211,7 +215,10 @@ impl<'v, 'a> View<'v, 'a> {
     }
 
     fn row(&self, number: &u32) -> Row<'_, 'a> {
-        let (number, line) = (*number, Line::at(&self.segments, *number));
+        let (number, passed) = (*number, self.passed.get());
+        let behind = self.segments[passed..].iter().take_while(|it| it.at.line < number);
+        self.passed.set(passed + behind.count());
+        let line = Line::after(&self.segments, self.passed.get(), number);
         let (count, stretches) = (line.count(), self.source.stretches(number, line));
         let branches = on_line(&self.branches, number, |it| it.line);
         let decisions = on_line(&self.decisions, number, |it| it.line);
