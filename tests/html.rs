@@ -131,7 +131,7 @@ fn each_flag_changes_the_page() {
         ("-show-branches=percent", "true 99.92%, false 0.08%", true),
         ("-show-mcdc=false", "MC/DC</summary>", false),
         ("-show-expansions", "<summary>WRAP</summary>", true),
-        ("-show-instantiations", "never ran</mark> int sign&#60;long&#62;(long)", true),
+        ("-show-instantiations", "never ran</mark> int sign&#60;char&#62;(char)", true),
         ("-show-regions", "</a><b>", false),
         ("-show-line-counts-or-regions", "<sup>1234</sup>", true),
         ("-binary-counters", "<b>1238</b>", false),

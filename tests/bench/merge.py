@@ -48,7 +48,6 @@ def queries(pgokit: str, inputs: list[Path], scratch: Path) -> None:
         print(compare(query[0], *best_of(commands)))
         if not filecmp.cmp(*outputs, shallow=False):
             sys.exit(f"{query[0]}: the results differ")
-    # Only one line is read, since a child's peak memory starts from its parent's.
     with subprocess.Popen([pgokit, "names", "list", "--guid", profile], stdout=subprocess.PIPE) as listing:
         guid = listing.stdout.readline().split()[0]
     print("names resolve:", describe(*best_of([[pgokit, "names", "resolve", "--in", profile, guid]])))

@@ -1,9 +1,13 @@
-"""Timing of whole commands, for the benchmarks."""
+"""Timing of whole commands, for the benchmarks. Needs GNU time."""
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
+
+Command = Sequence[str | bytes | os.PathLike[str]]
 
 
 class Cost(NamedTuple):
@@ -11,19 +15,20 @@ class Cost(NamedTuple):
     mebibytes: float
 
 
-def measure(command: list) -> Cost:
+def measure(command: Command) -> Cost:
     """Run `command` once, with its output discarded. A failure ends the benchmark."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    process.returncode = status
-    if status:
-        sys.exit(f"{command[0]} failed with wait status {status}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    # A child of this process would start from this process's peak memory.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        run = subprocess.run(["/usr/bin/time", "--format=%M", "--output", peak.name, *command],
+                             stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
+        seconds = time.perf_counter() - start
+        if run.returncode:
+            sys.exit(f"{os.fsdecode(command[0])} failed with status {run.returncode}: {run.stderr}")
+        return Cost(seconds, int(peak.read()) / 1024)
 
 
-def best_of(commands: list[list], rounds: int = 3) -> list[Cost]:
+def best_of(commands: Sequence[Command], rounds: int = 5) -> list[Cost]:
     """Run the commands in turn, `rounds` times over, and return the fastest run of each."""
     runs = [[measure(command) for command in commands] for _ in range(rounds)]
     return [min(costs) for costs in zip(*runs)]
