@@ -142,6 +142,14 @@ impl Mapping {
         Ok(())
     }
 
+    /// Frees what only a further program, a profile's attribution and llvm-cov's figures would need.
+    #[cfg(feature = "cli")]
+    pub(crate) fn shrink(&mut self) {
+        self.images.iter_mut().for_each(|image| image.functions = Vec::new());
+        self.bodies_by_digest = HashMap::new();
+        self.names.drop_index();
+    }
+
     pub(crate) fn names(&self) -> &NameTable {
         &self.names
     }

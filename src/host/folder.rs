@@ -257,7 +257,8 @@ fn move_in(draft: &Path, root: &Path, directory: &Path, old: &Paths) -> io::Resu
     for name in names.into_iter().map(|name| directory.join(name)) {
         let (from, to) = (draft.join(&name), root.join(&name));
         if old.contains(&name) {
-            fs::rename(from, to)?;
+            // ext4 makes a rename over a file wait for the disk, and an exchange not.
+            os::exchange(&from, &to).or_else(|_| fs::rename(from, to))?;
         } else if !to.is_dir() {
             os::rename_to_new(&from, &to)?;
         } else if !holds_only(root, &name, old) || os::exchange(&from, &to).is_err() {

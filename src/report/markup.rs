@@ -1,8 +1,7 @@
-//! How templates escape the values that they put in a page, and how a page is written.
+//! How the values that go in a page are escaped.
 
-use std::{fmt, io};
+use std::fmt;
 
-use askama::Template;
 use askama::filters::{Escaper, Html};
 
 use super::escape_controls;
@@ -12,22 +11,64 @@ use super::escape_controls;
 pub(super) struct AsText;
 
 impl Escaper for AsText {
-    #[inline]
-    fn write_escaped_str<W: fmt::Write>(&self, mut out: W, text: &str) -> fmt::Result {
-        let mut rest = text;
-        while let Some(at) = rest.bytes().position(|byte| !IS_PLAIN[usize::from(byte)]) {
-            out.write_str(&rest[..at])?;
-            match rest.as_bytes()[at] {
-                b'"' => out.write_str("&#34;"),
-                b'&' => out.write_str("&#38;"),
-                b'\'' => out.write_str("&#39;"),
-                b'<' => out.write_str("&#60;"),
-                b'>' => out.write_str("&#62;"),
-                _ => return Html.write_escaped_str(out, &escape_controls(&rest[at..])),
-            }?;
-            rest = &rest[at + 1..];
+    fn write_escaped_str<W: fmt::Write>(&self, out: W, text: &str) -> fmt::Result {
+        Html.write_escaped_str(out, &escape_controls(text))
+    }
+}
+
+/// The lines of a source come in millions of short strings, too many to pass through a template one
+/// by one. As in a template, only literals go in unescaped.
+#[derive(Default)]
+pub(super) struct Markup(String);
+
+impl Markup {
+    #[inline(always)]
+    pub(super) fn tags(&mut self, tags: &'static str) -> &mut Markup {
+        self.0.push_str(tags);
+        self
+    }
+
+    #[inline(always)]
+    pub(super) fn number(&mut self, number: impl itoa::Integer) -> &mut Markup {
+        self.0.push_str(itoa::Buffer::new().format(number));
+        self
+    }
+
+    /// For an element's content, where quotes mean nothing.
+    #[inline(always)]
+    pub(super) fn text(&mut self, mut text: &str) -> &mut Markup {
+        while let Some(at) = text.bytes().position(|byte| !IS_PLAIN[usize::from(byte)]) {
+            self.0.push_str(&text[..at]);
+            match text.as_bytes()[at] {
+                b'&' => self.tags("&#38;"),
+                b'<' => self.tags("&#60;"),
+                b'>' => self.tags("&#62;"),
+                _ => return self.value(&text[at..]),
+            };
+            text = &text[at + 1..];
         }
-        out.write_str(rest)
+        self.0.push_str(text);
+        self
+    }
+
+    /// For any place, an attribute too.
+    pub(super) fn value(&mut self, text: &str) -> &mut Markup {
+        AsText.write_escaped_str(&mut self.0, text).expect("writing to a String cannot fail");
+        self
+    }
+
+    #[inline(always)]
+    pub(super) fn append(&mut self, other: &Markup) -> &mut Markup {
+        self.0.push_str(&other.0);
+        self
+    }
+
+    pub(super) fn reserve(&mut self, bytes: usize) {
+        self.0.reserve(bytes);
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
     }
 }
 
@@ -35,48 +76,24 @@ impl Escaper for AsText {
 static IS_PLAIN: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], b' ');
     while byte <= b'~' {
-        table[byte as usize] = !matches!(byte, b'"' | b'&' | b'\'' | b'<' | b'>');
+        table[byte as usize] = !matches!(byte, b'&' | b'<' | b'>');
         byte += 1;
     }
+    table[b'\t' as usize] = true;
     table
 };
 
-/// Like `Template::write_into`, but faster: a page comes in millions of short strings.
-pub(super) fn write(page: &impl Template, out: &mut dyn io::Write) -> io::Result<()> {
-    let mut buffer = Buffer { text: String::with_capacity(BUFFER_BYTES), out, outcome: Ok(()) };
-    let rendered = page.render_into(&mut buffer);
-    buffer.outcome?;
-    rendered.map_err(io::Error::other)?;
-    buffer.out.write_all(buffer.text.as_bytes())
-}
-
-const BUFFER_BYTES: usize = 128 << 10;
-
-struct Buffer<'w> {
-    text: String,
-    out: &'w mut dyn io::Write,
-    /// A `fmt::Error` cannot carry its cause.
-    outcome: io::Result<()>,
-}
-
-impl fmt::Write for Buffer<'_> {
-    #[inline(always)]
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.text.capacity() - self.text.len() < text.len() {
-            return self.flush_before(text);
-        }
-        self.text.push_str(text);
-        Ok(())
-    }
-}
-
-impl Buffer<'_> {
-    #[cold]
-    fn flush_before(&mut self, text: &str) -> fmt::Result {
-        self.outcome = self.out.write_all(self.text.as_bytes());
-        self.outcome.as_ref().map_err(|_| fmt::Error)?;
-        self.text.clear();
-        self.text.push_str(text);
-        Ok(())
+#[test]
+fn text_is_escaped_as_a_template_would_but_for_quotes() {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let letters = ['a', '<', '>', '&', '"', '\'', '\t', '\0', '\u{85}', 'é'];
+        let text =
+            String::from_iter((0..rng.usize(..9)).map(|_| letters[rng.usize(..letters.len())]));
+        let unquoted = |markup: &mut Markup| markup.0.replace("&#34;", "\"").replace("&#39;", "'");
+        assert_eq!(
+            unquoted(Markup::default().text(&text)),
+            unquoted(Markup::default().value(&text))
+        );
     }
 }

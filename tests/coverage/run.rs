@@ -159,7 +159,10 @@ fn cargo_is_instrumented_and_keeps_its_flags_and_its_cache() {
     };
     let dependencies = "[workspace]\nexclude = [\"outer\"]\n[dependencies]\nouter.path = \"outer\"\nmacros.path = \"macros\"\n[build-dependencies]\nhelper.path = \"helper\"";
     scratch.write("Cargo.toml", package("sign", dependencies));
-    scratch.write("build.rs", "fn main() { helper::help(); println!(\"cargo:rerun-if-changed=build.rs\") }");
+    scratch.write(
+        "build.rs",
+        "fn main() { helper::help(); println!(\"cargo:rerun-if-changed=build.rs\") }",
+    );
     scratch.write("helper/Cargo.toml", package("helper", ""));
     scratch.write("helper/src/lib.rs", "/// ```\n/// helper::help();\n/// ```\npub fn help() {}");
     scratch.write("outer/Cargo.toml", package("outer", ""));

@@ -128,6 +128,9 @@ impl<'s> Build<'s> {
         let (Profile { names, contents, .. }, shares) = profiles::merge(host, &build, names)?;
         build.mapping.set_names(names)?;
         build.sum = (contents, shares);
+        if !settings.rules.figures.takes_first_record() {
+            build.mapping.shrink();
+        }
         threads::release_free_memory();
         Ok(build)
     }
@@ -150,7 +153,12 @@ impl<'s> Build<'s> {
         progress::stage("reading programs", Some(inputs.len()));
         // Programs that are scanned together each decode what they share, so the first goes alone.
         let (first, rest) = inputs.split_at(inputs.len().min(1));
-        for round in [first].into_iter().chain(rest.chunks(2 * parallel::threads())) {
+        for (number, round) in
+            (1..).zip([first].into_iter().chain(rest.chunks(2 * parallel::threads())))
+        {
+            if number > 2 && number % 2 == 0 {
+                threads::release_free_memory();
+            }
             let scans = parallel::map(round.iter().collect(), |(input, architecture)| {
                 let file = input.program_file()?.without_symbols();
                 let scan = Program::parse(file.contents())
@@ -215,6 +223,7 @@ impl<'s> Build<'s> {
         if let Some(directory) = &self.settings.relative_to {
             sources::make_relative(&mut coverage, directory)?;
         }
+        threads::release_free_memory();
         let created = self.profiles.iter().filter_map(|input| Some(input.stamp()?.modified)).max();
         Ok(Selection { coverage, files, sources, created })
     }

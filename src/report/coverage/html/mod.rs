@@ -20,7 +20,6 @@ pub(crate) use self::tree::INDEX;
 use self::tree::Node;
 use self::view::{Context, Function, Reader, View};
 use crate::coverage::{Figure, FileCoverage};
-use crate::report::markup;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("control.js");
@@ -102,7 +101,7 @@ impl<'a> Site<'a> {
 
 impl<'s, 'a> Page<'s, 'a> {
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        markup::write(self, out)
+        Template::write_into(self, out)
     }
 
     fn node(&self) -> &'s Node<'a> {

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::coverage::{Figure, Tally, Totals};
 use crate::report::coverage::listing::BranchStyle;
 use crate::report::coverage::{Naming, table};
+use crate::report::markup::Markup;
 
 pub(crate) struct Options {
     pub(crate) title: Option<String>,
@@ -108,11 +109,25 @@ impl Options {
 /// Exact up to five digits, and then cut to three.
 pub(super) struct Count(pub(super) u64);
 
+impl Count {
+    /// A count with more digits is cut to three.
+    const DIGITS: u32 = 5;
+
+    #[inline]
+    pub(super) fn add_to(self, markup: &mut Markup) -> &mut Markup {
+        if self.0 < 10u64.pow(Count::DIGITS) {
+            markup.number(self.0)
+        } else {
+            markup.text(&self.to_string())
+        }
+    }
+}
+
 impl fmt::Display for Count {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(self.0);
-        if digits.len() <= 5 {
+        if digits.len() <= Count::DIGITS as usize {
             return f.write_str(digits);
         }
         let (thousands, whole) = ((digits.len() - 1) / 3, (digits.len() - 1) % 3 + 1);

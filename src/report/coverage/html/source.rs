@@ -61,7 +61,7 @@ impl Source {
         [&text[..cut], if is_one_line && cut == text.len() { "" } else { "…" }].concat()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pieces(&self, stretch: &Stretch) -> impl Iterator<Item = Piece<'_>> {
         let tokens =
             self.tokens.get_or_init(|| Lexer::new(&self.text.bytes, self.is_rust).collect());
@@ -86,10 +86,12 @@ impl Source {
         })
     }
 
-    /// `number` must be one of its lines.
-    pub(super) fn stretches(&self, number: u32, line: Line<'_>) -> Vec<Stretch> {
+    /// Replaces `stretches` with those of a line, which must be one of its own.
+    #[inline]
+    pub(super) fn cut_line(&self, number: u32, line: Line<'_>, stretches: &mut Vec<Stretch>) {
         let range = self.text.lines[number as usize - 1].clone();
-        let (bytes, mut stretches) = (&self.text.bytes[range.clone()], Vec::<Stretch>::new());
+        let bytes = &self.text.bytes[range.clone()];
+        stretches.clear();
         let mut cut = |end: usize, count: Option<u64>, is_missed: bool| {
             let bytes =
                 stretches.last().map_or(range.start, |last| last.bytes.end)..range.start + end;
@@ -103,8 +105,7 @@ impl Source {
             }
         };
         let Some(line_count) = line.count() else {
-            cut(bytes.len(), None, false);
-            return stretches;
+            return cut(bytes.len(), None, false);
         };
         cut(bytes.len() - bytes.trim_ascii_start().len(), None, false);
         let is_zero = |it: &CoverageSegment| it.has_count && it.count == 0;
@@ -119,7 +120,6 @@ impl Source {
             });
         }
         cut(bytes.len(), count, is_missed);
-        stretches
     }
 }
 

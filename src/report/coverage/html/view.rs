@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use askama::Template;
@@ -11,12 +11,15 @@ use hashbrown::HashMap;
 
 use super::detail::{self, Decision, Outcomes, on_line};
 use super::options::{Count, Options};
-use super::source::{Source, Stretch};
+use super::source::{Piece, Source, Stretch};
 use crate::coverage::{CoverageSegment, FileCoverage, FunctionCoverage, Line, Span, Tally};
 use crate::report::coverage::listing::BranchStyle;
+use crate::report::markup::Markup;
 
 /// A browser lays out only the blocks of lines that are near the screen.
 const BLOCK_LINES: u32 = 100;
+/// Few lines have more markup than this.
+const LINE_BYTES: usize = 160;
 
 /// The path and text of a file, if it can be read.
 pub(crate) type Reader<'a> = &'a (dyn Fn(u32) -> Option<(&'a [u8], Vec<u8>)> + Sync);
@@ -65,10 +68,8 @@ pub(super) struct View<'v, 'a> {
     generics: Vec<&'v Function<'a>>,
 }
 
+/// What stands beside a line.
 struct Row<'r, 'a> {
-    count: Option<u64>,
-    class: Option<&'static str>,
-    stretches: Vec<Stretch>,
     branches: &'r [Outcomes],
     outcomes: Tally,
     decisions: &'r [Decision],
@@ -208,39 +209,101 @@ impl<'v, 'a> View<'v, 'a> {
         self.inner(expansion.function, expansion.view)
     }
 
-    fn blocks(&self, range: &RangeInclusive<u32>) -> impl Iterator<Item = std::ops::Range<u32>> {
+    fn blocks(&self, range: &RangeInclusive<u32>) -> impl Iterator<Item = Range<u32>> {
         let end = self.source.line_count().min(*range.end()) + 1;
         let starts = (1.max(*range.start())..end).step_by(BLOCK_LINES as usize);
         starts.map(move |start| start..end.min(start + BLOCK_LINES))
     }
 
-    fn row(&self, number: &u32) -> Row<'_, 'a> {
-        let (number, passed) = (*number, self.passed.get());
+    /// The markup of a block's lines, cut after each line that has details. That line is left open.
+    fn runs(&self, block: &Range<u32>) -> impl Iterator<Item = (Markup, Option<Row<'_, 'a>>)> {
+        let (mut numbers, mut stretches, mut anchor) =
+            (block.clone(), Vec::new(), Markup::default());
+        anchor.value(self.anchor.unwrap_or_default());
+        std::iter::from_fn(move || {
+            let mut markup = Markup::default();
+            markup.reserve(LINE_BYTES * (!numbers.is_empty()).then_some(numbers.len())?);
+            for number in numbers.by_ref() {
+                match self.add_line(number, &anchor, &mut stretches, &mut markup) {
+                    Some(row) => return Some((markup, Some(row))),
+                    None => markup.tags("</div>\n"),
+                };
+            }
+            Some((markup, None))
+        })
+    }
+
+    #[inline(always)]
+    fn add_line(
+        &self,
+        number: u32,
+        anchor: &Markup,
+        stretches: &mut Vec<Stretch>,
+        markup: &mut Markup,
+    ) -> Option<Row<'_, 'a>> {
+        let passed = self.passed.get();
         let behind = self.segments[passed..].iter().take_while(|it| it.at.line < number);
         self.passed.set(passed + behind.count());
-        let line = Line::after(&self.segments, self.passed.get(), number);
-        let (count, stretches) = (line.count(), self.source.stretches(number, line));
+        let (line, options) =
+            (Line::after(&self.segments, self.passed.get(), number), self.context.options);
+        self.source.cut_line(number, line, stretches);
+        let row = self.row(number);
+        let is_partial = stretches.iter().any(|it| it.is_missed)
+            || row.as_ref().is_some_and(|row| {
+                row.outcomes.missed() > 0 || row.decisions.iter().any(|it| it.tally.missed() > 0)
+            });
+        let count = line.count();
+        match count {
+            None => markup.tags("<div"),
+            Some(0) => markup.tags(r#"<div class="missed""#),
+            Some(_) if is_partial => markup.tags(r#"<div class="partial""#),
+            Some(_) => markup.tags(r#"<div class="ran""#),
+        };
+        if self.anchor.is_some() {
+            markup.tags(r#" id=""#).append(anchor).number(number).tags("\"");
+        }
+        markup.tags("><a>").number(number).tags("</a>");
+        if let Some(count) = count.filter(|_| options.has_line_counts) {
+            self.context.count(count).add_to(markup.tags("<b>")).tags("</b>");
+        }
+        markup.tags("<code>");
+        for stretch in stretches.iter() {
+            if let Some(count) = stretch.count.filter(|_| options.has_region_counts) {
+                self.context.count(count).add_to(markup.tags("<sup>")).tags("</sup>");
+            }
+            if stretch.is_missed {
+                markup.tags("<mark>");
+            }
+            for Piece { text, class } in self.source.pieces(stretch) {
+                match class {
+                    Some(class) => markup
+                        .tags(r#"<i class=""#)
+                        .tags(class)
+                        .tags("\">")
+                        .text(&text)
+                        .tags("</i>"),
+                    None => markup.text(&text),
+                };
+            }
+            if stretch.is_missed {
+                markup.tags("</mark>");
+            }
+        }
+        markup.tags("</code>");
+        row
+    }
+
+    #[inline(always)]
+    fn row(&self, number: u32) -> Option<Row<'_, 'a>> {
         let branches = on_line(&self.branches, number, |it| it.line);
         let decisions = on_line(&self.decisions, number, |it| it.line);
-        let outcomes: Tally =
-            branches.iter().flat_map(|it| it.counts).flatten().map(|count| count > 0).collect();
-        let is_partial = outcomes.missed() > 0
-            || stretches.iter().any(|it| it.is_missed)
-            || decisions.iter().any(|it| it.tally.missed() > 0);
-        Row {
-            class: count.map(|count| match count {
-                0 => "missed",
-                _ if is_partial => "partial",
-                _ => "ran",
-            }),
-            count,
-            stretches,
-            branches,
-            outcomes,
-            decisions,
-            expansions: on_line(&self.expansions, number, |it| it.site.start.line),
-            generics: on_line(&self.generics, number, |it| *it.lines.start()),
-        }
+        let expansions = on_line(&self.expansions, number, |it| it.site.start.line);
+        let generics = on_line(&self.generics, number, |it| *it.lines.start());
+        (branches.len() + decisions.len() + expansions.len() + generics.len() > 0).then(|| {
+            let outcomes =
+                branches.iter().flat_map(|it| it.counts).flatten().map(|count| count > 0);
+            Row { branches, outcomes: outcomes.collect(), decisions, expansions, generics }
+        })
     }
 
     fn excerpt(&self, span: &Span) -> String {
