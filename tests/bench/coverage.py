@@ -35,6 +35,10 @@ def run(command: Command, directory: Path, **variables: str) -> None:
     subprocess.run(command, cwd=directory, env=os.environ | variables, stdout=subprocess.DEVNULL, check=True)
 
 
+def output(command: Command) -> bytes:
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
 def build_gtest(source: Path, programs: Path) -> None:
     run(["apt-get", "-qq", "download", "googletest=1.12.1-0.2"], source)
     run(["dpkg-deb", "--extract", next(source.glob("*.deb")), "."], source)
@@ -102,7 +106,9 @@ def compare(pgokit: str, top: Path, name: str, scratch: Path) -> None:
     objects, raw = workload(top, name)
     merged = [f"-instr-profile={scratch}/sum"]
     (merge,) = best_of([[PROFDATA, "merge", "-sparse", *raw, "-o", scratch / "sum"]], rounds=3)
-    lcov = ["export", "-format=lcov"]
+    # Raw files also have the records that -sparse drops, and those change what llvm-cov calls mismatched.
+    run([PROFDATA, "merge", *raw, "-o", "whole"], scratch)
+    lcov, whole = ["export", "-format=lcov"], [f"-instr-profile={scratch}/whole"]
     for job, words, profiles, before in [
         ("raw to lcov", lcov, [f"-instr-profile={it}" for it in raw], merge.seconds),
         ("lcov", lcov, merged, 0),
@@ -112,8 +118,7 @@ def compare(pgokit: str, top: Path, name: str, scratch: Path) -> None:
         commands = [[pgokit, "cov", *words, *objects, *profiles], [COV, *words, *objects, *merged]]
         if job == "HTML":
             commands = [[*command, f"-output-dir={scratch}/{at}"] for at, command in enumerate(commands)]
-        elif len({subprocess.run(it, capture_output=True, check=True).stdout
-                  for it in ([*commands[0], "--llvm-figures"], commands[1])}) > 1:
+        elif output([*commands[0], "--llvm-figures"]) != output([COV, *words, *objects, *(whole if before else merged)]):
             sys.exit(f"{name}, {job}: the reports differ")
         ours, peer = best_of(commands)
         print(f"{name}, {job}: {ours.seconds:.2f} s, {ours.mebibytes:.0f} MiB; LLVM {before + peer.seconds:.2f} s, "
