@@ -361,7 +361,7 @@ impl NameTable {
     }
 
     /// Returns the new entry's id or, once there is an index, that of the name's first occurrence.
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, span: NameSpan) -> Result<NameId> {
         let id = NameId(index32(self.len(), "names")?);
         reserve(&mut self.spans, 1, "names")?;
@@ -425,12 +425,13 @@ impl NameBlock {
     /// From the plain payload of a chunk.
     pub(super) fn split(bytes: Vec<u8>) -> Result<NameBlock> {
         index32(bytes.len(), "bytes in one name chunk")?;
-        let mut ranges = with_room(memchr::memchr_iter(SEPARATOR, &bytes).count() + 1, "names")?;
+        let mut ranges = with_room(bytes.len() / 64 + 1, "names")?;
         let mut start = 0;
         for end in memchr::memchr_iter(SEPARATOR, &bytes).chain([bytes.len()]) {
             if start == end {
                 return Err(Error::malformed("a name chunk holds an empty name"));
             }
+            reserve(&mut ranges, 1, "names")?;
             ranges.push(start as u32..end as u32);
             start = end + 1;
         }

@@ -37,7 +37,7 @@ impl Claims {
                     || (segment.binary_ids.is_empty() && !bytes.contains(&0xff));
                 bytes.contains(&0) && !is_padded
             }
-            _ => bytes.iter().any(|&byte| byte != 0),
+            _ => bytes.iter().fold(0, |union, byte| union | byte) != 0,
         };
         let ran = self.unclaimed.iter().find(|&gap| has_run(&segment.counters.rest()[gap.clone()]));
         ran.map(|gap| segment.counters.offset() + gap.start)

@@ -28,6 +28,8 @@ pub(super) struct Counts<'s, 'a> {
     survey: Survey<'s, 'a>,
     claimable: u64,
     must_look_for_absurd_counts: bool,
+    /// How many bytes of the section need nothing but their bounds checked: all, or none.
+    plain_bytes: u64,
     /// The timestamps of a temporal profile.
     pub(super) first_calls: Vec<(u64, Guid)>,
 }
@@ -58,18 +60,24 @@ impl<'s, 'a> Counts<'s, 'a> {
         let stored = bytes.len() / segment.counter_size()
             + segment.bitmaps.rest().len()
             + segment.records().len();
+        let must_look_for_absurd_counts = union > ABSURD_COUNT && !reader.allows_absurd_counts;
+        let is_plain = segment.counter_size() == 8
+            && !segment.flags.has(Flags::TEMPORAL)
+            && segment.uniform_counters.is_empty()
+            && !must_look_for_absurd_counts;
         Ok(Counts {
             segment,
             base,
             frontier: 0,
             survey: Survey::new(segment, correlated),
             claimable: (MAX_SHARING * stored as u64).max(reader.limits.granted_bytes() / 8),
-            must_look_for_absurd_counts: union > ABSURD_COUNT && !reader.allows_absurd_counts,
+            must_look_for_absurd_counts,
+            plain_bytes: if is_plain { bytes.len() as u64 } else { 0 },
             first_calls: Vec::new(),
         })
     }
 
-    /// Starts a record and adds all but its value sites. It is inlined, and what is rare is not.
+    /// Starts a record and adds all but its value sites. Nearly all have nothing but the next counters.
     #[inline(always)]
     pub(super) fn add(
         &mut self,
@@ -79,11 +87,40 @@ impl<'s, 'a> Counts<'s, 'a> {
         records: &mut Records,
         reader: &mut Reader<'_>,
     ) -> Result<()> {
+        let (start, count) = (self.frontier, u64::from(record.counters.count));
+        let (end, [calls, sizes, vtables]) = (start as u64 + 8 * count, record.sites);
+        let has_few_sites = u64::from(calls | sizes | vtables) < MAX_SHARING / 4;
+        if record.counters.offset == start as u64
+            && end <= self.plain_bytes
+            && (1..=self.claimable).contains(&count)
+            && record.bitmap.count == 0
+            && has_few_sites
+        {
+            (self.frontier, self.claimable) = (end as usize, self.claimable - count);
+            return records.push_stored(
+                name,
+                record.hash,
+                self.base + start / 8..self.base + self.frontier / 8,
+                false,
+            );
+        }
+        self.add_any(name, position, *record, records, reader)
+    }
+
+    #[inline(never)]
+    fn add_any(
+        &mut self,
+        name: NameId,
+        position: usize,
+        record: RawRecord,
+        records: &mut Records,
+        reader: &mut Reader<'_>,
+    ) -> Result<()> {
         let segment = self.segment;
         let (section, size) = (segment.counters.rest(), segment.counter_size());
         let bytes = record.counters.within(section.len(), size);
         let is_overridden = record.counters.offset != self.frontier as u64
-            && self.survey.note(position, record, self.frontier);
+            && self.survey.note(position, &record, self.frontier);
         if bytes.is_none() && !is_overridden {
             return Err(outside("counters"));
         }
@@ -186,4 +223,33 @@ fn oversharing() -> Error {
         "the records claim over {MAX_SHARING} times the counters that the file holds"
     ))
     .help_each(RAISE_LIMIT[0], RAISE_LIMIT[1])
+}
+
+#[test]
+fn the_short_way_adds_what_the_general_one_does() {
+    let (pool, limits) = (crate::names::NamePool::default(), crate::Limits::default());
+    let bytes =
+        std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/llvm-22/mcdc.profraw"))
+            .unwrap();
+    let (segment, rng) = (&super::segments(&bytes).unwrap()[0], &mut fastrand::Rng::with_seed(1));
+    for _ in 0..300 {
+        let mut all = Vec::from_iter(segment.records());
+        let changed = &mut all[rng.usize(..segment.records().len())];
+        changed.counters.count = [changed.counters.count, 0, 1, 999][rng.usize(..4)];
+        changed.sites[0] = [0, 15, 16, u16::MAX][rng.usize(..4)];
+        let [short, general] = [true, false].map(|may_be_short| {
+            let (mut reader, mut records) = (Reader::new(&pool, &limits), Records::default());
+            let mut counts = Counts::store(segment, &[], &reader, &mut records).unwrap();
+            counts.plain_bytes *= u64::from(may_be_short);
+            let add = |(at, record)| {
+                counts.add(NameId::at(at), at, record, &mut records, &mut reader).is_ok()
+            };
+            let added = Vec::from_iter(all.iter().enumerate().map(add));
+            let data = Vec::from_iter(
+                records.iter().map(|it| (it.name, it.counters.to_vec(), it.bitmap().to_vec())),
+            );
+            (added, data, counts.frontier, counts.claimable)
+        });
+        assert_eq!(short, general);
+    }
 }
