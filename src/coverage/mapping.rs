@@ -244,6 +244,13 @@ impl Mapping {
 
         let first = scan.new.functions.len();
         self.scan_sections(&Contents::of(image)?, chunks, scan, names, allowance)?;
+        if image.has(Part::Counters) && scan.images.last().is_some_and(|it| it.functions.is_empty())
+        {
+            let error = Error::malformed(
+                "it has counters and file tables, but no coverage function records",
+            );
+            return Err(error.help("link it without discarding __llvm_covfun, as /opt:ref may, or name its object files"));
+        }
         let mut new = scan.new.functions[first..].iter();
         let lacks_names =
             names.with_table(|table| new.any(|it| table.first_with(it.guid).is_none()));

@@ -166,6 +166,13 @@ fn what_cannot_be_done_is_refused_by_name() {
     for flag in ["-debuginfod", "-dump", "-no-such-flag"] {
         scratch.cov(&format!("report {BASIC} {flag}")).fails(&[flag]);
     }
+    let mut object = scratch.read("basic.o");
+    let name = object.windows(13).position(|it| it == b"__llvm_covfun").unwrap();
+    object[name + 12] = b'X';
+    scratch.write("discarded.o", object);
+    scratch
+        .cov("report discarded.o -empty-profile")
+        .fails(&["discarded.o", "no coverage function records"]);
     scratch.cov("report basic.cc -empty-profile").fails(&["basic.cc", "not an ELF"]);
     scratch
         .cov(&format!("report {} -empty-profile", testdata("objects/elf64-le.o")))
