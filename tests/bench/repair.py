@@ -156,7 +156,7 @@ def growth(pgokit: str, root: Path) -> bool:
     for functions in 100_000, 1_000_000:
         old, new = (synthesize(pgokit, root / f"{release}-{functions}.profdata", functions, release)
                     for release in "ab")
-        times.append(time_both(f"{functions:,} functions", pgokit, old, new, 2))
+        times.append(time_both(f"{functions:,} functions", pgokit, old, new, 5))
     ratio = max(large / small for small, large in zip(*times))
     print(f"ten times the functions take {ratio:.1f} times as long")
     return ratio <= 15
